@@ -1,0 +1,151 @@
+"""The compiled CPU engine. It reads ragged ids, so a post's scores cannot depend on its batch."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numba import float32, njit, uint64
+
+from gmcnn.bundle import Bundle
+from gmcnn.compiled import lanes
+from gmcnn.compiled.jit import inlined, kernel
+from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES, WORD_LANES
+from gmcnn.compiled.perfect_hash import find
+from gmcnn.engines.tables import ConvolutionTables, MemoryTables, convolution_tables, memory_tables
+from gmcnn.text.encoder import EDGE, Encoded
+from gmcnn.text.features import MAX_PER_WORD, VALUE_BITS, inner_features, spanning_features, spread_key
+
+_VALUE_MASK = (1 << VALUE_BITS) - 1
+
+
+class CpuEngine:
+    name = "compiled"
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._tables = convolution_tables(bundle)
+        self._memory = MemoryBranch(bundle)
+
+    def submit(self, encoded: Encoded) -> Callable[[], np.ndarray]:
+        tables = self._tables
+        logits = np.empty((len(encoded.known_words), len(tables.bias)), np.float32)
+        row_starts = np.empty(len(encoded.ids) + 2 * tables.widths.max(), np.int64)
+        peaks, features = np.empty(len(tables.scales), np.int16), np.empty(len(tables.scales), np.float32)
+        _convolve(encoded, tables, row_starts, peaks, features, logits)
+        self._memory.add_to(logits, encoded)
+        return lambda: logits
+
+
+class MemoryBranch:
+    """Chunk-max pooling of MInput, by a scatter over the features that a post has."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._tables = memory_tables(bundle)
+        self._pooled = np.zeros(len(self._tables.weights) if self._tables else 0, np.uint8)
+
+    def add_to(self, logits: np.ndarray, encoded: Encoded) -> None:
+        if self._tables:
+            longest = np.diff(encoded.offsets).max(initial=0)
+            entries = np.empty(longest * MAX_PER_WORD + WORD_LANES, np.uint32)
+            _remember(encoded, self._tables, self._pooled, entries, np.empty(FLOAT_LANES, np.float32), logits)
+
+
+@kernel
+def _convolve(
+    encoded: Encoded,
+    tables: ConvolutionTables,
+    row_starts: np.ndarray,
+    peaks: np.ndarray,
+    features: np.ndarray,
+    logits: np.ndarray,
+) -> None:
+    row_size = tables.products.shape[1] * SHORT_LANES
+    margin = tables.widths.max() - 1
+    for post in range(len(logits)):
+        ids = encoded.ids[encoded.offsets[post] : encoded.offsets[post + 1]]
+        for index in range(margin):
+            row_starts[index] = row_starts[margin + len(ids) + index] = EDGE * row_size
+        for index in range(len(ids)):
+            row_starts[margin + index] = ids[index] * row_size
+            for line in range(0, row_size, SHORT_LANES):
+                lanes.prefetch(tables.products, ids[index] * row_size + line)
+        column = 0
+        for block, width in enumerate(tables.widths):
+            windows = row_starts[margin - (width - 1) : margin + len(ids) + width - 1]
+            _peak_of_windows(tables.products, windows, column, width, peaks, block * SHORT_LANES)
+            column += width * SHORT_LANES
+        for index in range(len(peaks)):
+            features[index] = max(float32(peaks[index]) * tables.scales[index] + tables.shifts[index], float32(0))
+        for label in range(len(tables.bias)):
+            logits[post, label] = tables.bias[label] + _dot(features, tables.output[label])
+
+
+@njit(fastmath={"reassoc", "contract"}, forceinline=True)
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = float32(0)
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total
+
+
+@inlined
+def _peak_of_windows(
+    products: np.ndarray, row_starts: np.ndarray, column: int, width: int, peaks: np.ndarray, at: int
+) -> None:
+    peak = lanes.lowest_shorts()
+    for first in range(len(row_starts) - width + 1):
+        total = lanes.load(products, row_starts[first] + column)
+        for tap in range(1, width):
+            row_start = row_starts[uint64(first + tap)]
+            total = lanes.add(total, lanes.load(products, row_start + column + tap * SHORT_LANES))
+        peak = lanes.maximum(peak, total)
+    lanes.store(peaks, at, peak)
+
+
+@kernel
+def _remember(
+    encoded: Encoded,
+    tables: MemoryTables,
+    pooled: np.ndarray,
+    entries: np.ndarray,
+    sums: np.ndarray,
+    logits: np.ndarray,
+) -> None:
+    label_count, row_size = logits.shape[1], tables.weights.shape[1]
+    for post in range(len(logits)):
+        ids = encoded.ids[encoded.offsets[post] : encoded.offsets[post + 1]]
+        present = entries[: _find_entries(ids, tables, entries)]
+        squares = _pool(present, pooled)
+        for first in range(0, label_count, FLOAT_LANES):
+            total = lanes.zero_floats()
+            for entry in present:
+                row = lanes.load(tables.weights, (entry >> VALUE_BITS) * row_size + first)
+                total = lanes.add_scaled(total, row, float32(entry & _VALUE_MASK))
+            lanes.store(sums, 0, total)
+            for lane in range(min(FLOAT_LANES, label_count - first)):
+                logits[post, first + lane] += sums[lane] / math.sqrt(max(squares, 1))
+
+
+@inlined
+def _find_entries(ids: np.ndarray, tables: MemoryTables, entries: np.ndarray) -> int:
+    count = inner_features(ids, tables.rows, entries)
+    for index in range(count, spanning_features(ids, tables.rows, entries, count)):
+        entry = find(tables.pairs, spread_key(entries[uint64(index)]))
+        entries[uint64(count)] = entry
+        count += entry != 0
+    return count
+
+
+@inlined
+def _pool(entries: np.ndarray, pooled: np.ndarray) -> int:
+    """Leaves each chunk's maximum in one of its entries and 0 in the rest. Returns the sum of squares."""
+    for entry in entries:
+        chunk = uint64(entry >> VALUE_BITS)
+        pooled[chunk] = max(pooled[chunk], entry & _VALUE_MASK)
+    squares = 0
+    for index in range(len(entries)):
+        chunk = uint64(entries[index] >> VALUE_BITS)
+        value = np.int64(pooled[chunk])
+        pooled[chunk] = 0  # Also leaves `pooled` clean for the next post.
+        entries[index] = np.int64(chunk) << VALUE_BITS | value
+        squares += value * value
+    return squares

@@ -1,0 +1,111 @@
+"""Turns a convolutional model's weights into the tables that the CPU and GPU engines read.
+
+A convolution over embeddings is linear in each word. So the product of every word with every filter
+column, batch norm folded in, can be worked out once. Serving then only adds rows and takes maxima.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gmcnn.bundle import Bundle
+from gmcnn.cache import Arrays, cached_arrays
+from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES
+from gmcnn.compiled.perfect_hash import PerfectHash
+from gmcnn.text.features import MAX_INNER, VALUE_BITS, chunk_of_features, find_keys, spread_keys, word_rows
+
+COMPILED_ARCHITECTURES = ("igm-cnn", "gm-cnn", "text-cnn")
+BATCH_NORM_EPSILON = 1e-5
+
+_WORDS_PER_BLOCK = 4096
+
+
+class ConvolutionTables(NamedTuple):
+    """Filters come in blocks of SHORT_LANES, each with one width. A block's taps lie side by side."""
+
+    products: np.ndarray  # int8 [word, tap, lane]
+    widths: np.ndarray  # [block]
+    scales: np.ndarray  # [filter]: what one step of `products` is worth.
+    shifts: np.ndarray  # [filter]
+    output: np.ndarray  # [label, filter]
+    bias: np.ndarray  # [label]
+
+
+class MemoryTables(NamedTuple):
+    """An entry is a feature's chunk above VALUE_BITS and its value below; 0 where the model lacks it."""
+
+    rows: np.ndarray  # features.word_rows, with entries in place of keys.
+    pairs: PerfectHash
+    weights: np.ndarray  # [chunk, label], padded to whole lanes.
+
+
+def convolution_tables(bundle: Bundle) -> ConvolutionTables:
+    return ConvolutionTables(**cached_arrays(f"convolution-{bundle.fingerprint}", lambda: _convolution(bundle)))
+
+
+def memory_tables(bundle: Bundle) -> MemoryTables | None:
+    if "memory.keys" not in bundle.tensors:
+        return None
+    arrays = cached_arrays(f"memory-{bundle.fingerprint}", lambda: _memory(bundle))
+    return MemoryTables(arrays["rows"], PerfectHash.from_arrays(arrays), arrays["weights"])
+
+
+def _convolution(bundle: Bundle) -> Arrays:
+    settings = bundle.manifest.scoring.network
+    filters = settings["filters"]
+    spare = -filters % SHORT_LANES
+    widths, taps, shifts = [], [], []
+    for index, width in enumerate(settings["widths"]):
+        weight, shift = _fold_batch_norm(bundle, f"network.convolutions.{index}.")
+        blocks = np.pad(weight, ((0, spare), (0, 0))).reshape(-1, SHORT_LANES, width, weight.shape[1] // width)
+        widths += [width] * len(blocks)
+        taps += [block[:, tap] for block in blocks for tap in range(width)]
+        shifts.append(np.pad(shift, (0, spare)))
+    columns = np.concatenate(taps).T
+
+    def multiply(start: int) -> np.ndarray:
+        embeddings = bundle.tensor("network.embedding.weight", slice(start, start + _WORDS_PER_BLOCK))
+        return (embeddings @ columns).reshape(len(embeddings), -1, SHORT_LANES)
+
+    # Two passes over blocks of words, so that the table never exists as floats.
+    starts = range(0, len(bundle.words), _WORDS_PER_BLOCK)
+    peaks = np.max([np.abs(multiply(start)).max(axis=0) for start in starts], axis=0)
+    scales = np.maximum(np.maximum.reduceat(peaks, np.cumsum([0, *widths[:-1]])), 1e-12) / 127
+    tap_scales = np.repeat(scales, widths, axis=0)
+    mix = bundle.tensor("mix.network")
+    output = bundle.tensor("network.output.weight").reshape(-1, len(settings["widths"]), filters)
+    return {
+        "products": np.concatenate([np.rint(multiply(start) / tap_scales).astype(np.int8) for start in starts]),
+        "widths": np.array(widths, np.int64),
+        "scales": scales.ravel(),
+        "shifts": np.concatenate(shifts),
+        "output": np.pad(output * mix, ((0, 0), (0, 0), (0, spare))).reshape(len(output), -1),
+        "bias": bundle.tensor("network.output.bias") * mix + bundle.tensor("mix.bias"),
+    }
+
+
+def _fold_batch_norm(bundle: Bundle, layer: str) -> tuple[np.ndarray, np.ndarray]:
+    weight, shift = bundle.tensor(layer + "filters.weight"), bundle.tensor(layer + "filters.bias")
+    if layer + "norm.weight" not in bundle.tensors:
+        return weight, shift
+    gain, bias, mean, variance = (
+        bundle.tensor(f"{layer}norm.{name}") for name in ("weight", "bias", "running_mean", "running_var")
+    )
+    gain = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
+    return weight * gain[:, None], (shift - mean) * gain + bias
+
+
+def _memory(bundle: Bundle) -> Arrays:
+    keys, weights = bundle.tensor("memory.keys"), bundle.tensor("memory.weight").astype(np.float32)
+    entries = chunk_of_features(len(keys), len(weights)) << VALUE_BITS | bundle.tensor("memory.values")
+    rows = word_rows(bundle.words).copy()
+    features = find_keys(keys, rows[:, :MAX_INNER])
+    inner = np.where(features >= 0, entries[features], 0)
+    # Known features move to the front of the row, and the others are not visited.
+    rows[:, :MAX_INNER] = np.take_along_axis(inner, np.argsort(inner == 0, axis=1, kind="stable"), axis=1)
+    rows[:, MAX_INNER] = np.count_nonzero(inner, axis=1)
+    return {
+        "rows": rows,
+        **PerfectHash.build(spread_keys(keys), entries)._asdict(),
+        "weights": np.pad(weights * bundle.tensor("mix.memory"), ((0, 0), (0, -weights.shape[1] % FLOAT_LANES))),
+    }

@@ -1,0 +1,1 @@
+"""One torch architecture a file, over shared layers. `registry` lists them."""

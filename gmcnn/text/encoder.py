@@ -1,0 +1,140 @@
+"""Tokens to vocabulary ids."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numba import uint64
+
+from gmcnn.compiled.jit import inlined, kernel
+from gmcnn.compiled.perfect_hash import PerfectHash, find, span_key
+from gmcnn.text.characters import DIGIT, LETTER, PUNCTUATION
+from gmcnn.text.packing import Packed, pack
+from gmcnn.text.resolver import LONGEST_RESOLVED, MAX_PARTS, Resolver
+from gmcnn.text.tokenise import Tokeniser, Tokens
+
+# Every vocabulary starts with these, which no token can spell. EDGE stands beyond each end of a post.
+RESERVED_WORDS = ("<edge>", "<unknown>", "<number>")
+EDGE, UNKNOWN, NUMBER = range(3)
+
+_STOP = 1 << 30
+
+
+class TextSettings(msgspec.Struct, frozen=True):
+    unit: Literal["word", "character"] = "word"
+    stop_words: tuple[str, ...] = ()
+
+
+class Encoded(NamedTuple):
+    """Post p has the ids from offsets[p] to offsets[p + 1]."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    known_words: np.ndarray  # Per post. Punctuation and reserved ids are not words.
+
+    def select(self, rows: np.ndarray) -> "Encoded":
+        lengths = np.diff(self.offsets)[rows]
+        offsets = np.concatenate([[0], lengths.cumsum()])
+        positions = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Encoded(self.ids[positions], offsets, self.known_words[rows])
+
+
+class Encoder:
+    """Not safe to share between threads."""
+
+    def __init__(self, words: Sequence[str], character_rules: np.ndarray, settings: TextSettings) -> None:
+        self.tokeniser = Tokeniser(character_rules)
+        self.resolver = Resolver(words)
+        self.token_count = self.unknown_count = 0
+        self._by_character = settings.unit == "character"
+        keys = pack(words).keys()
+        entries = np.arange(len(words)) + _STOP * np.isin(keys, pack(settings.stop_words).keys())
+        self._table = PerfectHash.build(keys[1:], entries[1:])
+
+    def encode(self, posts: Packed) -> Encoded:
+        return self.encode_tokens(self.tokeniser.tokenise(posts))[0]
+
+    def encode_tokens(self, tokens: Tokens) -> tuple[Encoded, np.ndarray]:
+        """Also returns the token that each id came from."""
+        count = int(tokens.offsets[-1])
+        entries, unknown = np.zeros(count, np.int32), np.empty(count, np.int64)
+        unknown = unknown[: 0 if self._by_character else _look_up(tokens, self._table, entries, unknown)]
+        answers = self.resolver.answer(tokens, unknown) if len(unknown) else np.empty((0, MAX_PARTS), np.int32)
+        size = len(tokens.keys) + count + answers.size
+        known_words = np.zeros(len(tokens.offsets) - 1, np.int32)
+        encoded = Encoded(np.empty(size, np.int32), np.zeros_like(tokens.offsets), known_words)
+        sources = np.empty(size, np.int32)
+        total = _expand(tokens, self._table, entries, answers, self._by_character, encoded, sources)
+        self.token_count += count
+        self.unknown_count += count - np.count_nonzero(entries)
+        return Encoded(encoded.ids[:total], encoded.offsets, known_words), sources[:total]
+
+
+@inlined
+def _is_resolvable(tokens: Tokens, token: int) -> bool:
+    return tokens.kinds[token] == LETTER and tokens.ends[token] - tokens.starts[token] <= LONGEST_RESOLVED
+
+
+@kernel
+def _look_up(tokens: Tokens, table: PerfectHash, entries: np.ndarray, unknown: np.ndarray) -> int:
+    """Fills in each token's entry, lists the tokens that need the resolver, and returns their count."""
+    for token in range(len(entries)):
+        entries[token] = find(table, tokens.keys[token])
+    count = 0
+    for token in range(len(entries)):
+        if entries[token] == 0 and _is_resolvable(tokens, token):
+            unknown[count] = token
+            count += 1
+    return count
+
+
+@kernel
+def _expand(
+    tokens: Tokens,
+    table: PerfectHash,
+    entries: np.ndarray,
+    answers: np.ndarray,
+    by_character: bool,
+    encoded: Encoded,
+    sources: np.ndarray,
+) -> int:
+    ids = encoded.ids
+    count = answered = 0
+    for post in range(len(encoded.known_words)):
+        known = 0
+        for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
+            token = uint64(position)
+            entry, kind = entries[token], tokens.kinds[token]
+            if entry:
+                ids[uint64(count)], sources[uint64(count)] = entry, position
+                count += entry < _STOP
+                known += (entry < _STOP) & (kind != PUNCTUATION)
+                continue
+            first = count
+            if by_character or not LETTER <= kind <= DIGIT:
+                count = _spell_out(tokens, position, table, ids, count)
+            elif _is_resolvable(tokens, position):
+                for part in answers[answered]:
+                    ids[count] = part
+                    count += part != 0
+                answered += 1
+            known += count > first and kind != PUNCTUATION
+            if count == first or (by_character and kind == LETTER):  # A character model sees word ends.
+                ids[count] = NUMBER if kind == DIGIT else UNKNOWN
+                count += 1
+            for index in range(first, count):
+                sources[index] = position
+        encoded.offsets[post + 1] = count
+        encoded.known_words[post] = known
+    return count
+
+
+@inlined
+def _spell_out(tokens: Tokens, token: int, table: PerfectHash, ids: np.ndarray, count: int) -> int:
+    """Appends the ids of the token's known characters."""
+    for at in range(tokens.starts[token], tokens.ends[token]):
+        entry = find(table, span_key(tokens.text.codes, at, at + 1))
+        ids[count] = entry
+        count += 0 < entry < _STOP
+    return count

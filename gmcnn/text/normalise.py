@@ -1,0 +1,244 @@
+"""Folds a post's characters, then blanks whatever is not its author's words.
+
+Every rule looks a bounded distance or consumes what it looks at, so time is linear in the text.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from gmcnn.compiled.jit import inlined
+from gmcnn.text.characters import (
+    CODE_MASK,
+    DIGIT,
+    EMOJI,
+    HAN,
+    JOINER,
+    KIND_SHIFT,
+    LETTER,
+    SPACE,
+    TABLE_SIZE,
+)
+from gmcnn.text.packing import code_points
+
+
+class Folded(NamedTuple):
+    """Normalised characters. A space always follows a post's last one, so rules may look ahead."""
+
+    codes: np.ndarray
+    kinds: np.ndarray
+    origins: np.ndarray  # Each character's position in the raw text.
+
+
+def _phrases(*phrases: str) -> np.ndarray:
+    """A row a phrase, backwards and zero-padded, for matching from a phrase's last character."""
+    width = max(map(len, phrases)) + 1
+    return np.stack([code_points(phrase[::-1].ljust(width, "\0")) for phrase in phrases])
+
+
+_LINK_STARTS = _phrases("https:/", "http:/", "t.cn/", "t.co/", "pic.twitter.com/", "www.")
+_PAGE_CHROME = _phrases("展开全文", "收起全文", "...全文", "... 全文", "…全文", "网页链接", "显示地图", "[超话]")
+_ALBUM = _phrases("[组图共")
+_ALBUM_END = _phrases("张] 原图")
+_VIDEO = _phrases("的微博视频", "的秒拍视频")
+_REPLY = _phrases("回复@", "回复 @", "回覆@")
+_RETWEET = _phrases("rt @")
+_CHAIN = _phrases("//@", "// @")
+_PLACEHOLDERS = _phrases("转发微博", "repost")
+_LINK_ENDS = code_points(' ,!"<>[]()')
+_MAX_NAME = 30
+
+# Only these characters can set off a rule; one table look-up passes over all the others.
+_TRIGGER_MASK = 0xFFF
+_TRIGGERS = np.zeros(_TRIGGER_MASK + 1, np.bool_)
+_TRIGGERS[code_points("@/.]文接图共频·") & _TRIGGER_MASK] = True
+
+
+@inlined
+def normalise(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
+    """Writes one post into `text` and returns its length."""
+    length = _fold(raw, table, text)
+    in_chain = False
+    at = 0
+    while at < length:
+        code = text.codes[uint64(at)]
+        at += 1
+        if not _TRIGGERS[code & _TRIGGER_MASK]:
+            continue
+        if code != ord("@"):
+            _blank_link(text, at, length)
+            _blank_chrome(text, at, length)
+            continue
+        chain_start = at - _phrase_before(text, at, _CHAIN)
+        if chain_start < at and not in_chain:
+            if _has_own_words(text, chain_start):
+                _blank(text, chain_start, chain_start + 1)
+                return chain_start
+            in_chain = True
+            _blank(text, 0, chain_start)
+        _blank_mention(text, at, length)
+    return length
+
+
+@inlined
+def _fold(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
+    length = at = 0
+    while at < len(raw):
+        code, width = np.int64(raw[uint64(at)]), 1
+        if code == ord("\\"):
+            code, width = _unescape(raw, at)
+        entry = table[uint64(code)] if code < TABLE_SIZE else 0
+        kind = entry >> KIND_SHIFT
+        text.codes[uint64(length)] = ord(" ") if kind == SPACE else entry & CODE_MASK
+        text.kinds[uint64(length)] = kind
+        text.origins[uint64(length)] = at
+        if kind == JOINER:
+            length += length > 0 and text.kinds[length - 1] == EMOJI
+        else:
+            length += kind != 0
+        at += width
+    _blank(text, length, length + 1)
+    text.origins[length] = len(raw)
+    return length
+
+
+@inlined
+def _unescape(raw: np.ndarray, at: int) -> tuple[int, int]:
+    r"""Exports that were escaped twice hold a literal \n or \u2019. Returns the code and its width."""
+    if at + 1 < len(raw) and raw[at + 1] == ord("n"):
+        return ord(" "), 2
+    if at + 5 >= len(raw) or raw[at + 1] != ord("u"):
+        return ord("\\"), 1
+    code = 0
+    for digit in raw[at + 2 : at + 6]:
+        if ord("0") <= digit <= ord("9"):
+            code = code * 16 + digit - ord("0")
+        elif ord("a") <= digit | 0x20 <= ord("f"):
+            code = code * 16 + (digit | 0x20) - ord("a") + 10
+        else:
+            return ord("\\"), 1
+    return code, 6
+
+
+@inlined
+def is_alphanumeric(kind: int) -> bool:
+    return LETTER <= kind <= DIGIT
+
+
+@inlined
+def _blank(text: Folded, start: int, end: int) -> None:
+    for at in range(start, end):
+        text.codes[at] = ord(" ")
+        text.kinds[at] = SPACE
+
+
+@inlined
+def _phrase_before(text: Folded, end: int, phrases: np.ndarray) -> int:
+    """The length of the first of `phrases` that ends at `end`, or 0."""
+    for row in range(len(phrases)):
+        matched = 0
+        while matched < end and text.codes[end - 1 - matched] == phrases[row, matched]:
+            matched += 1
+        if phrases[row, matched] == 0:
+            return matched
+    return 0
+
+
+@inlined
+def _starts_word(text: Folded, at: int) -> bool:
+    return at == 0 or not is_alphanumeric(text.kinds[at - 1])
+
+
+@inlined
+def _has_own_words(text: Folded, end: int) -> bool:
+    while end > 0 and text.kinds[end - 1] < LETTER:
+        end -= 1
+    end -= _phrase_before(text, end, _PLACEHOLDERS)
+    while end > 0 and text.kinds[end - 1] < LETTER:
+        end -= 1
+    return end > 0
+
+
+@inlined
+def _blank_link(text: Folded, at: int, length: int) -> None:
+    start = at - _phrase_before(text, at, _LINK_STARTS)
+    has_scheme = text.codes[start] == ord("h")
+    if start == at or not (has_scheme or _starts_word(text, start)) or text.codes[at] == ord("."):
+        return
+    while at < length and text.codes[at] < 128:
+        if _phrase_before(text, min(at + 3, length), _CHAIN) == 3 or _is_among(text.codes[at], _LINK_ENDS):
+            break
+        at += 1
+    _blank(text, start, at)
+
+
+@inlined
+def _is_among(code: int, codes: np.ndarray) -> bool:
+    found = False
+    for other in codes:
+        found |= code == other
+    return found
+
+
+@inlined
+def _blank_mention(text: Folded, name: int, length: int) -> None:
+    """Blanks the name after an @. A reply, retweet or chain prefix goes whole, with its colon."""
+    prefix = max(_phrase_before(text, name, _REPLY), _phrase_before(text, name, _CHAIN))
+    if _phrase_before(text, name, _RETWEET) and _starts_word(text, name - 4):
+        prefix = 4
+    end = name
+    while end < length and end - name <= _MAX_NAME and _is_in_name(text, end):
+        end += 1
+    if end - name > _MAX_NAME:
+        return  # A sentence, not a name.
+    colon = end + (end < length and text.kinds[end] == SPACE)
+    if prefix and text.codes[colon] == ord(":"):
+        _blank(text, name - prefix, colon + 1)
+    else:
+        _blank(text, name, end)
+
+
+@inlined
+def _is_in_name(text: Folded, at: int) -> bool:
+    code = text.codes[at]
+    if code == ord("."):  # As in @name.bsky.social.
+        return text.kinds[at + 1] == LETTER
+    return LETTER <= text.kinds[at] <= HAN or code == ord("_") or code == ord("-")
+
+
+@inlined
+def _blank_chrome(text: Folded, end: int, length: int) -> None:
+    """Blanks what Weibo's pages add to a post, and the letters that their icon font leaves behind."""
+    last = text.codes[end - 1]
+    start = end - _phrase_before(text, end, _PAGE_CHROME)
+    if start < end:
+        if last == ord("接") and start > 0 and text.codes[start - 1] == ord("o"):
+            start -= _starts_word(text, start - 1)
+        if last == ord("文") and ord("c") <= text.codes[end] <= ord("d"):
+            end += not is_alphanumeric(text.kinds[end + 1])
+        _blank(text, start, end)
+    elif _phrase_before(text, end, _ALBUM):
+        start = end - 4
+        while text.kinds[end] == DIGIT:
+            end += 1
+        has_original = end + 5 <= length and _phrase_before(text, end + 5, _ALBUM_END)
+        _blank(text, start, min(end + (5 if has_original else 2), length))
+    elif _phrase_before(text, end, _VIDEO):
+        _blank_card(text, end, ord("l"))
+    elif last == ord("·"):
+        limit = end + _MAX_NAME
+        while text.kinds[end] == HAN and end < limit:
+            end += 1
+        if text.kinds[end] == SPACE:
+            _blank_card(text, end, ord("2"))
+
+
+@inlined
+def _blank_card(text: Folded, end: int, icon: int) -> None:
+    """Blanks back to the last space, if the card's icon letter follows that space."""
+    for start in range(end - 1, max(end - 2 * _MAX_NAME, 0), -1):
+        if text.kinds[start - 1] == SPACE:
+            if text.codes[start] == icon:
+                _blank(text, start, end)
+            return

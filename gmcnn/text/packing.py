@@ -1,0 +1,64 @@
+"""A batch of strings as one array of code points, so that no later stage needs an object per word."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gmcnn.compiled.jit import kernel
+from gmcnn.compiled.perfect_hash import span_key
+
+MAX_CHARACTERS = 2000
+
+
+class Packed(NamedTuple):
+    codes: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    def select(self, rows: np.ndarray | slice) -> "Packed":
+        return Packed(self.codes, self.starts[rows], self.ends[rows])
+
+    def keys(self) -> np.ndarray:
+        """Each string's key in a PerfectHash."""
+        keys = np.empty(len(self.starts), np.uint64)
+        _hash_each(*self, keys)
+        return keys
+
+    def has_chinese(self) -> np.ndarray:
+        found = np.zeros(len(self.starts), np.bool_)
+        _find_chinese(*self, found)
+        return found
+
+
+def pack(texts: Sequence[str]) -> Packed:
+    """Packs the first MAX_CHARACTERS of each text."""
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    if lengths.max(initial=0) > MAX_CHARACTERS:
+        return pack([text[:MAX_CHARACTERS] for text in texts])
+    ends = lengths.cumsum()
+    return Packed(code_points("".join(texts)), ends - lengths, ends)
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+@kernel
+def _hash_each(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray) -> None:
+    for row in range(len(starts)):
+        keys[row] = span_key(codes, starts[row], ends[row])
+
+
+@kernel
+def _find_chinese(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, found: np.ndarray) -> None:
+    for row in range(len(starts)):
+        for code in codes[starts[row] : ends[row]]:
+            if code >= 0x3400 and (
+                code <= 0x4DBF
+                or 0x4E00 <= code <= 0x9FFF
+                or 0xF900 <= code <= 0xFAFF
+                or 0x20000 <= code <= 0x3FFFF
+            ):
+                found[row] = True
+                break

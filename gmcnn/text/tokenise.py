@@ -1,0 +1,160 @@
+"""Cuts a batch of posts into tokens: words, numbers, emoticons, emoji and punctuation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from gmcnn.compiled.jit import inlined, kernel
+from gmcnn.compiled.perfect_hash import span_key
+from gmcnn.text.characters import CAPITAL, DIGIT, EMOJI, HAN, JOINER, LETTER, PUNCTUATION, character_table
+from gmcnn.text.normalise import Folded, is_alphanumeric, normalise
+from gmcnn.text.packing import Packed
+from gmcnn.text.segment import Dictionary, Lattice, load_dictionary, segment
+
+_LONGEST_EMOTICON = 8
+_FIRST_FLAG_LETTER, _LAST_FLAG_LETTER = 0x1F1E6, 0x1F1FF
+
+
+class Tokens(NamedTuple):
+    """Post p has the tokens from offsets[p] to offsets[p + 1]. Starts and ends index `text`."""
+
+    text: Folded
+    offsets: np.ndarray
+    keys: np.ndarray
+    kinds: np.ndarray  # LETTER for a word, EMOJI also for an emoticon, HAN, DIGIT or PUNCTUATION.
+    starts: np.ndarray
+    ends: np.ndarray
+
+    def spell(self, indices: np.ndarray) -> list[str]:
+        codes = self.text.codes.data
+        spans = zip(self.starts[indices].tolist(), self.ends[indices].tolist(), strict=True)
+        return [str(codes[start:end], "utf-32-le") for start, end in spans]
+
+    def by_post(self) -> list[list[str]]:
+        words = self.spell(np.arange(self.offsets[-1]))
+        return [words[start:end] for start, end in zip(self.offsets, self.offsets[1:], strict=False)]
+
+
+class Tokeniser:
+    """Not safe to share between threads: it reuses its working space."""
+
+    def __init__(self, character_rules: np.ndarray) -> None:
+        self._table = character_table(character_rules)
+        self._dictionary = load_dictionary()
+        self._lattice = Lattice.allocate()
+
+    def tokenise(self, posts: Packed) -> Tokens:
+        size = int((posts.ends - posts.starts).sum()) + len(posts.starts) + 1
+        tokens = Tokens(
+            Folded(np.empty(size, np.uint32), np.empty(size, np.uint8), np.empty(size, np.uint16)),
+            np.zeros(len(posts.starts) + 1, np.int64),
+            np.empty(size, np.uint64),
+            np.empty(size, np.uint8),
+            np.empty(size, np.uint32),
+            np.empty(size, np.uint32),
+        )
+        _tokenise(posts, self._table, self._dictionary, self._lattice, tokens)
+        return tokens
+
+
+@kernel
+def _tokenise(
+    posts: Packed, table: np.ndarray, dictionary: Dictionary, lattice: Lattice, tokens: Tokens
+) -> None:
+    base = count = 0
+    for post in range(len(posts.starts)):
+        text = Folded(tokens.text.codes[base:], tokens.text.kinds[base:], tokens.text.origins[base:])
+        length = normalise(posts.codes[posts.starts[post] : posts.ends[post]], table, text)
+        segment(text, length, dictionary, lattice)
+        at = 0
+        in_hashtag = False
+        while at < length:
+            kind = np.int64(text.kinds[uint64(at)])
+            if kind < PUNCTUATION:
+                in_hashtag = False
+                at += 1
+                continue
+            if kind == HAN:
+                size = lattice.word_lengths[uint64(at)]
+                key, end, following = lattice.keys[size, uint64(at)], at + size, at + size
+            else:
+                kind, end, following = _scan(text, at, in_hashtag)
+                key = span_key(text.codes, at, end)
+                in_hashtag = text.codes[uint64(at)] == ord("#") or (in_hashtag and kind != PUNCTUATION)
+            tokens.keys[uint64(count)] = key
+            tokens.kinds[uint64(count)] = kind
+            tokens.starts[uint64(count)] = base + at
+            tokens.ends[uint64(count)] = base + end
+            count += 1
+            at = following
+        tokens.offsets[post + 1] = count
+        base += length + 1
+
+
+@inlined
+def _scan(text: Folded, start: int, in_hashtag: bool) -> tuple[int, int, int]:
+    """The kind and end of the token at `start`, and where the next one may begin."""
+    kind = text.kinds[uint64(start)]
+    if is_alphanumeric(kind):
+        end = start
+        while text.kinds[uint64(end)] == DIGIT:
+            end += 1
+        if not is_alphanumeric(text.kinds[uint64(end)]):
+            return DIGIT, end, end
+        end = _word_end(text, end, in_hashtag)
+        return LETTER, end, end
+    end = _emoji_end(text, start) if kind == EMOJI else _emoticon_end(text, start)
+    if end > start:
+        return EMOJI, end, end
+    while text.codes[uint64(end)] == text.codes[uint64(start)]:
+        end += 1
+    return PUNCTUATION, min(end, start + 2), end  # "!!!!" is "!!", which is not "!".
+
+
+@inlined
+def _word_end(text: Folded, at: int, in_hashtag: bool) -> int:
+    at += 1
+    while True:
+        kind = text.kinds[uint64(at)]
+        if in_hashtag and kind == CAPITAL and text.kinds[at - 1] == LETTER:
+            return at
+        if not is_alphanumeric(kind) and not (
+            text.codes[uint64(at)] == ord("'") and LETTER <= text.kinds[at + 1] <= CAPITAL
+        ):
+            return at
+        at += 1
+
+
+@inlined
+def _emoji_end(text: Folded, start: int) -> int:
+    end = start + 1
+    if _is_flag_letter(text.codes[start]) and _is_flag_letter(text.codes[end]):
+        return end + 1
+    while text.kinds[end] == JOINER and text.kinds[end + 1] == EMOJI:
+        end += 2
+    return end
+
+
+@inlined
+def _is_flag_letter(code: int) -> bool:
+    return _FIRST_FLAG_LETTER <= code <= _LAST_FLAG_LETTER
+
+
+@inlined
+def _emoticon_end(text: Folded, start: int) -> int:
+    """The end of [泪], :-) or <3, or `start` where there is none."""
+    first, end = text.codes[uint64(start)], start + 1
+    if first == ord("["):
+        while LETTER <= text.kinds[end] <= HAN and end - start <= _LONGEST_EMOTICON:
+            end += 1
+        return end + 1 if end > start + 1 and text.codes[end] == ord("]") else start
+    if first == ord("<"):
+        has_mouth = text.codes[end] == ord("3")
+    elif first == ord(":") or first == ord(";") or first == ord("="):
+        end += text.codes[end] == ord("-") or text.codes[end] == ord("'")
+        mouth = text.codes[end]
+        has_mouth = mouth == ord(")") or mouth == ord("(") or mouth == ord("d") or mouth == ord("p")
+    else:
+        return start
+    return end + 1 if has_mouth and not LETTER <= text.kinds[end + 1] <= HAN else start

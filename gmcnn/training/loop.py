@@ -1,0 +1,168 @@
+"""Fits a network by gradient descent, with early stopping."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gmcnn.models.batches import pad, predict_logits
+from gmcnn.models.network import Network
+from gmcnn.text.encoder import EDGE, UNKNOWN, Encoded
+import os
+X=lambda k,d: float(os.environ.get(k,d))
+
+# What is being done, and how much of it is finished, from 0 to 1.
+Progress = Callable[[str, float], None]
+
+_PATIENCE = int(X("PAT",2))
+_MIN_STEPS_PER_EPOCH = 50  # A small set is repeated, so that an epoch is long enough to judge.
+_BATCHES_SORTED_TOGETHER = 4
+_WORD_DROPOUT = X("WDROP",0.1)
+
+
+class Examples(NamedTuple):
+    encoded: Encoded
+    targets: np.ndarray  # [post, label]: 0 and 1, or a teacher's probabilities.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    epochs: int
+    learning_rate: float
+    adversarial: float  # The size of the worst-case nudge to a post's embeddings, relative to theirs.
+    multi_label: bool
+
+
+def loss_of(logits: Tensor, targets: Tensor, *, multi_label: bool) -> Tensor:
+    if multi_label:
+        return nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum") / len(logits)
+    return nn.functional.cross_entropy(logits, targets)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def shuffled_batches(lengths: np.ndarray, size: int, random: np.random.Generator, *, sorted_together: int) -> list[np.ndarray]:
+    """One pass over the rows. Nearby batches are sorted by length together, to spare padding."""
+    batches = []
+    order = random.permutation(len(lengths))
+    for group in np.array_split(order, math.ceil(len(order) / (size * sorted_together))):
+        batches += np.array_split(group[np.argsort(lengths[group], kind="stable")], math.ceil(len(group) / size))
+    return [batches[index] for index in random.permutation(len(batches))]
+
+
+def fit_network(network: Network, train: Examples, dev: Examples | None, schedule: Schedule, progress: Progress) -> int:
+    """Leaves the network with a running average of its weights, from the epoch with the least dev loss.
+
+    Returns that epoch's number. Without `dev`, it runs every epoch. Randomness comes from torch's seed.
+    """
+    random = np.random.default_rng(int(torch.randint(2**31, ())))
+    weights = [weight for weight in network.parameters() if weight.numel()]
+    optimiser = torch.optim.Adam(_parameter_groups(network, schedule.learning_rate), fused=True)
+    average = [weight.detach().clone() for weight in weights]
+    best_loss, best_epoch, best_state = math.inf, 0, {}
+    steps = 0
+    for epoch in range(1, schedule.epochs + 1):
+        batches = _epoch(np.diff(train.encoded.offsets), random)
+        network.train()
+        for index, rows in enumerate(batches):
+            _backward(network, train, rows, schedule)
+            optimiser.step()
+            optimiser.zero_grad()
+            steps += 1
+            with torch.no_grad():
+                torch._foreach_lerp_(average, weights, max(1 / (X("EMA",1)*len(batches)), 4 / (steps + 3)))
+            progress(f"Training, epoch {epoch}", (index + 1) / len(batches))
+        with _holding(weights, average):
+            _refresh_batch_norm(network, train, batches[:20])
+            loss = _dev_loss(network, dev, schedule) if dev else -epoch
+            if loss < best_loss or not best_state:
+                best_loss, best_epoch = loss, epoch
+                best_state = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        if epoch - best_epoch >= _PATIENCE:
+            break
+    network.load_state_dict(best_state)
+    return best_epoch
+
+
+def _parameter_groups(network: Network, learning_rate: float) -> list[dict]:
+    projection = [weight for name, weight in network.named_parameters() if name == "embedding.projection"]
+    others = [weight for name, weight in network.named_parameters() if name != "embedding.projection"]
+    return [{"params": others, "lr": learning_rate}, {"params": projection, "lr": learning_rate * X("PLR",0.5)}]
+
+
+def _epoch(lengths: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+    size = int(np.clip(len(lengths) // 200, 32, 128))
+    batches: list[np.ndarray] = []
+    while len(batches) < _MIN_STEPS_PER_EPOCH:
+        batches += shuffled_batches(lengths, size, random, sorted_together=_BATCHES_SORTED_TOGETHER)
+    return batches
+
+
+def _backward(network: Network, train: Examples, rows: np.ndarray, schedule: Schedule) -> None:
+    device = network.output.weight.device
+    ids, lengths = pad(train.encoded, rows, device)
+    ids = ids.masked_fill((torch.rand(ids.shape, device=device) < _WORD_DROPOUT) & (ids != EDGE), UNKNOWN)
+    targets = torch.from_numpy(train.targets[rows]).to(device)
+
+    def run(on_embedded: Callable[[Tensor], Tensor]) -> None:
+        with (
+            network.embedding.register_forward_hook(lambda _layer, _ids, embedded: on_embedded(embedded)),
+            torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)),
+        ):
+            logits = network(ids, lengths)
+        loss_of(logits.float(), targets, multi_label=schedule.multi_label).backward()
+
+    seen: list[Tensor] = []
+
+    def remember(embedded: Tensor) -> Tensor:
+        embedded.retain_grad()
+        seen.append(embedded)
+        return embedded
+
+    run(remember)
+    if schedule.adversarial:  # Miyato, Dai and Goodfellow (2017).
+        slope = seen[0].grad
+        assert slope is not None
+        size = schedule.adversarial * seen[0].detach().square().mean().sqrt() * (lengths * slope.shape[2]).sqrt()
+        nudge = slope * (size / slope.norm(dim=(1, 2)).clamp(min=1e-12))[:, None, None]
+        run(lambda embedded: embedded + nudge)
+
+
+@contextmanager
+def _holding(weights: list[nn.Parameter], values: list[Tensor]) -> Iterator[None]:
+    own = [weight.data for weight in weights]
+    for weight, value in zip(weights, values, strict=True):
+        weight.data = value
+    yield
+    for weight, value in zip(weights, own, strict=True):
+        weight.data = value
+
+
+@torch.no_grad()
+def _refresh_batch_norm(network: Network, train: Examples, batches: list[np.ndarray]) -> None:
+    """Averaged weights need statistics of their own, taken without dropout."""
+    network.eval()
+    norms = [layer.train() for layer in network.modules() if isinstance(layer, nn.BatchNorm1d)]
+    for count, rows in enumerate(batches if norms else [], 1):
+        for norm in norms:
+            norm.momentum = 1 / count
+        network(*pad(train.encoded, rows, network.output.weight.device))
+
+
+def _dev_loss(network: Network, dev: Examples, schedule: Schedule) -> float:
+    """The loss at the best temperature, since scores are calibrated afterwards anyway."""
+    logits, targets = torch.from_numpy(predict_logits(network, dev.encoded)), torch.from_numpy(dev.targets)
+    r= min(
+        float(loss_of(logits * scale, targets, multi_label=schedule.multi_label))
+        for scale in np.geomspace(0.2, 3, 40)
+    )
+    return r

@@ -1,0 +1,67 @@
+"""Chooses a model's words."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from gmcnn.text.characters import DIGIT, EMOJI, HAN
+from gmcnn.text.encoder import RESERVED_WORDS
+from gmcnn.text.packing import pack
+from gmcnn.text.resolver import LONGEST_RESOLVED
+from gmcnn.text.tokenise import Tokeniser
+
+_LANGUAGE_SHARE = 0.2
+_COMMON_EMOJI = [range(0x1F600, 0x1F650), range(0x1F910, 0x1F930), range(0x1F970, 0x1F97B), range(0x1F446, 0x1F450)]
+
+
+def detect_languages(texts: Sequence[str]) -> tuple[str, ...]:
+    """Posts with a Chinese character count as "zh" and all others as "en"."""
+    chinese = pack(texts).has_chinese().mean()
+    return tuple(name for name, share in (("zh", chinese), ("en", 1 - chinese)) if share >= _LANGUAGE_SHARE)
+
+
+def count_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Counter[str], Counter[str]]:
+    """How often each token occurs, and each character that an unknown token would be spelled in."""
+    words: Counter[str] = Counter()
+    characters: Counter[str] = Counter()
+    for start in range(0, len(texts), 50_000):
+        tokens = tokeniser.tokenise(pack(texts[start : start + 50_000]))
+        _, firsts, counts = np.unique(tokens.keys[: tokens.offsets[-1]], return_index=True, return_counts=True)
+        for word, kind, count in zip(tokens.spell(firsts), tokens.kinds[firsts], counts.tolist(), strict=True):
+            if len(word) <= LONGEST_RESOLVED and not (kind == DIGIT and count < 5):
+                words[word] += count
+            if kind in (HAN, EMOJI):
+                characters.update(dict.fromkeys(word, count))
+    return words, characters
+
+
+def choose_words(
+    texts: Sequence[str], tokeniser: Tokeniser, *, size: int, general: Iterable[str] = ()
+) -> list[str]:
+    """The words that training sees twice, commonest first, then `general` words while there is room."""
+    counts, characters = count_tokens(texts, tokeniser)
+    for character, count in characters.items():
+        counts[character] += min(count, 5)
+    seen_twice = [word for word, count in counts.most_common() if count >= 2]
+    # A tiny training set needs the words that it sees once, too.
+    seen_once = counts if len(seen_twice) < 500 else ()
+    return list(dict.fromkeys(chain(RESERVED_WORDS, seen_twice, seen_once, general)))[:size]
+
+
+def choose_characters(texts: Sequence[str], tokeniser: Tokeniser, *, size: int) -> list[str]:
+    counts: Counter[str] = Counter()
+    for word, count in count_tokens(texts, tokeniser)[0].items():
+        counts.update(dict.fromkeys(word, count))
+    return [*RESERVED_WORDS, *(character for character, _ in counts.most_common())][:size]
+
+
+def general_words(languages: Sequence[str], tokeniser: Tokeniser, *, size: int) -> list[str]:
+    """Common words and emoji, as the tokeniser would cut them, with the languages taking turns."""
+    import wordfreq
+
+    emoji = [chr(code) for code in chain(*_COMMON_EMOJI)]
+    lists = [wordfreq.top_n_list(language, size) for language in languages]
+    posts = tokeniser.tokenise(pack([*emoji, *chain(*zip(*lists, strict=False))])).by_post()
+    return [word for word in chain(*posts) if not word.isdigit()]

@@ -1,0 +1,1 @@
+"""The stream worker around the gmcnn library."""
