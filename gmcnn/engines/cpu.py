@@ -59,7 +59,7 @@ def _convolve(
     logits: np.ndarray,
 ) -> None:
     row_size = tables.products.shape[1] * SHORT_LANES
-    margin = tables.widths.max() - 1
+    margin = max(tables.widths) - 1
     for post in range(len(logits)):
         ids = encoded.ids[encoded.offsets[post] : encoded.offsets[post + 1]]
         for index in range(margin):
@@ -74,7 +74,9 @@ def _convolve(
             _peak_of_windows(tables.products, windows, column, width, peaks, block * SHORT_LANES)
             column += width * SHORT_LANES
         for index in range(len(peaks)):
-            features[index] = max(float32(peaks[index]) * tables.scales[index] + tables.shifts[index], float32(0))
+            features[index] = max(
+                float32(peaks[index]) * tables.scales[index] + tables.shifts[index], float32(0)
+            )
         for label in range(len(tables.bias)):
             logits[post, label] = tables.bias[label] + _dot(features, tables.output[label])
 

@@ -40,7 +40,9 @@ class MemoryTables(NamedTuple):
 
 
 def convolution_tables(bundle: Bundle) -> ConvolutionTables:
-    return ConvolutionTables(**cached_arrays(f"convolution-{bundle.fingerprint}", lambda: _convolution(bundle)))
+    return ConvolutionTables(
+        **cached_arrays(f"convolution-{bundle.fingerprint}", lambda: _convolution(bundle))
+    )
 
 
 def memory_tables(bundle: Bundle) -> MemoryTables | None:
@@ -57,7 +59,9 @@ def _convolution(bundle: Bundle) -> Arrays:
     widths, taps, shifts = [], [], []
     for index, width in enumerate(settings["widths"]):
         weight, shift = _fold_batch_norm(bundle, f"network.convolutions.{index}.")
-        blocks = np.pad(weight, ((0, spare), (0, 0))).reshape(-1, SHORT_LANES, width, weight.shape[1] // width)
+        blocks = np.pad(weight, ((0, spare), (0, 0))).reshape(
+            -1, SHORT_LANES, width, weight.shape[1] // width
+        )
         widths += [width] * len(blocks)
         taps += [block[:, tap] for block in blocks for tap in range(width)]
         shifts.append(np.pad(shift, (0, spare)))
@@ -75,7 +79,9 @@ def _convolution(bundle: Bundle) -> Arrays:
     mix = bundle.tensor("mix.network")
     output = bundle.tensor("network.output.weight").reshape(-1, len(settings["widths"]), filters)
     return {
-        "products": np.concatenate([np.rint(multiply(start) / tap_scales).astype(np.int8) for start in starts]),
+        "products": np.concatenate(
+            [np.rint(multiply(start) / tap_scales).astype(np.int8) for start in starts]
+        ),
         "widths": np.array(widths, np.int64),
         "scales": scales.ravel(),
         "shifts": np.concatenate(shifts),
@@ -107,5 +113,7 @@ def _memory(bundle: Bundle) -> Arrays:
     return {
         "rows": rows,
         **PerfectHash.build(spread_keys(keys), entries)._asdict(),
-        "weights": np.pad(weights * bundle.tensor("mix.memory"), ((0, 0), (0, -weights.shape[1] % FLOAT_LANES))),
+        "weights": np.pad(
+            weights * bundle.tensor("mix.memory"), ((0, 0), (0, -weights.shape[1] % FLOAT_LANES))
+        ),
     }

@@ -1,5 +1,7 @@
 """What every architecture has in common."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +17,9 @@ class Network(nn.Module):
         self.embedding: nn.Module = nn.Embedding(words, dimension)
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(features, labels)
+
+    def learn_spellings(self, words: Sequence[str]) -> None:
+        """Called once before training, for an architecture that must know what some ids stand for."""
 
     def represent(self, ids: Tensor, lengths: Tensor) -> Tensor:
         """[post, feature]"""

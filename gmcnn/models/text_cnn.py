@@ -19,7 +19,8 @@ class TextCnn(Network):
         super().__init__(features=len(widths) * filters, **shared)
         self.margin = max(widths) - 1
         self.convolutions = nn.ModuleList(
-            PeakConvolution(shared["dimension"], filters, width=width, batch_norm=batch_norm) for width in widths
+            PeakConvolution(shared["dimension"], filters, width=width, batch_norm=batch_norm)
+            for width in widths
         )
 
     def represent(self, ids: Tensor, lengths: Tensor) -> Tensor:

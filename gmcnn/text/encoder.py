@@ -60,7 +60,9 @@ class Encoder:
         count = int(tokens.offsets[-1])
         entries, unknown = np.zeros(count, np.int32), np.empty(count, np.int64)
         unknown = unknown[: 0 if self._by_character else _look_up(tokens, self._table, entries, unknown)]
-        answers = self.resolver.answer(tokens, unknown) if len(unknown) else np.empty((0, MAX_PARTS), np.int32)
+        answers = (
+            self.resolver.answer(tokens, unknown) if len(unknown) else np.empty((0, MAX_PARTS), np.int32)
+        )
         size = len(tokens.keys) + count + answers.size
         known_words = np.zeros(len(tokens.offsets) - 1, np.int32)
         encoded = Encoded(np.empty(size, np.int32), np.zeros_like(tokens.offsets), known_words)

@@ -36,7 +36,9 @@ def word_rows(words: Sequence[str]) -> np.ndarray:
 def list_features(encoded: Encoded, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every feature's key, repeats included, and the post that it belongs to."""
     post_count = len(encoded.known_words)
-    keys = np.empty(int(rows[encoded.ids, _COUNT].sum()) + 2 * len(encoded.ids) + post_count + WORD_LANES, np.uint32)
+    keys = np.empty(
+        int(rows[encoded.ids, _COUNT].sum()) + 2 * len(encoded.ids) + post_count + WORD_LANES, np.uint32
+    )
     counts = np.empty(post_count, np.int64)
     total = _list_features(encoded, rows, keys, counts)
     return keys[:total], np.repeat(np.arange(post_count), counts)

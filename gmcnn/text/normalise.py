@@ -38,7 +38,9 @@ def _phrases(*phrases: str) -> np.ndarray:
 
 
 _LINK_STARTS = _phrases("https:/", "http:/", "t.cn/", "t.co/", "pic.twitter.com/", "www.")
-_PAGE_CHROME = _phrases("展开全文", "收起全文", "...全文", "... 全文", "…全文", "网页链接", "显示地图", "[超话]")
+_PAGE_CHROME = _phrases(
+    "展开全文", "收起全文", "...全文", "... 全文", "…全文", "网页链接", "显示地图", "[超话]"
+)
 _ALBUM = _phrases("[组图共")
 _ALBUM_END = _phrases("张] 原图")
 _VIDEO = _phrases("的微博视频", "的秒拍视频")

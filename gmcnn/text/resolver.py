@@ -97,7 +97,9 @@ class Resolver:
             cost, parts = best[start]
             for end in range(start + 1, min(start + _LONGEST_PART, len(word)) + 1):
                 part = ids.get(word[start:end])
-                if part is None or (end - start < len(_SHORT_WORD_IDS) and part > _SHORT_WORD_IDS[end - start]):
+                if part is None or (
+                    end - start < len(_SHORT_WORD_IDS) and part > _SHORT_WORD_IDS[end - start]
+                ):
                     continue
                 total = cost + math.log(10 * part)
                 if end not in best or total < best[end][0]:

@@ -1,16 +1,15 @@
 """The embedding layer as it is trained. Afterwards it is baked into a plain table."""
 
-from typing import Literal
-
 import numpy as np
 import torch
 from torch import Tensor, nn
-import os
-X=lambda k,d: float(os.environ.get(k,d))
 
-Channels = Literal["tuned", "static", "multichannel"]
+from gmcnn.training.settings import Channels
 
-_PRINCIPAL_AXES = int(X("AXES",512))
+_PRINCIPAL_AXES = 512
+_VECTOR_SCALE = 0.25
+_VECTOR_DROPOUT = 0.15
+_CORRECTION_PACE = 0.4  # Beside pretrained vectors, a word's own correction overfits unless it learns slowly.
 
 
 class TunedEmbedding(nn.Module):
@@ -22,36 +21,43 @@ class TunedEmbedding(nn.Module):
 
     pretrained: Tensor
     static: Tensor
+    slots: Tensor
 
-    def __init__(self, vectors: np.ndarray | None, *, seen: np.ndarray, dimension: int, channels: Channels) -> None:
+    def __init__(
+        self, vectors: np.ndarray | None, *, seen: np.ndarray, dimension: int, channels: Channels
+    ) -> None:
         """`seen` marks the words that occur in training."""
         super().__init__()
         tuned = {"tuned": dimension, "static": 0, "multichannel": dimension // 2}[channels]
         pretrained = torch.zeros(len(seen), 1) if vectors is None else _principal_components(vectors)
         start = torch.eye(pretrained.shape[1], dimension)
-        self.register_buffer("pretrained", pretrained)
-        self.register_buffer("static", pretrained @ start[:, : dimension - tuned])
+        self.register_buffer("pretrained", pretrained, persistent=False)
+        self.register_buffer("static", pretrained @ start[:, : dimension - tuned], persistent=False)
         self.projection = nn.Parameter(start[:, :tuned].clone())
+        self.dropout = nn.Dropout(_VECTOR_DROPOUT)
         # Words that are never seen share row 0, which stays zero; the optimiser has less to visit.
-        self.register_buffer("slots", torch.from_numpy(np.cumsum(seen) * seen))
-        self.corrections = nn.Embedding(int(seen.sum()) + 1, tuned, padding_idx=0)
+        self.register_buffer("slots", torch.from_numpy(np.cumsum(seen) * seen), persistent=False)
+        self.corrections = nn.Embedding(int(seen.sum()) + 1, max(tuned, 1), padding_idx=0)
+        self.pace = 1.0 if vectors is None else _CORRECTION_PACE
         with torch.no_grad():
             self.corrections.weight *= 0.1 if vectors is None else 0
-        self.noise = nn.Dropout(X("PDROP",0.0))
-        self.out = nn.Dropout(X("EDROP",0.0))
 
     def forward(self, ids: Tensor) -> Tensor:
         words, positions = ids.unique(return_inverse=True)
-        return nn.functional.embedding(positions, self.out(self._rows(words)))
+        return nn.functional.embedding(positions, self._rows(words))
 
     def _rows(self, words: Tensor) -> Tensor:
-        tuned = self.noise(self.pretrained[words]) @ self.projection + X("CORR",1)*self.corrections(self.get_buffer("slots")[words])
-        return torch.cat([self.static[words], tuned], dim=1)
+        projected = self.dropout(self.pretrained[words]) @ self.projection
+        return torch.cat(
+            [self.static[words], projected + self.pace * self.corrections(self.slots[words])], dim=1
+        )
 
     @torch.no_grad()
     def bake(self) -> nn.Embedding:
         self.eval()
-        return nn.Embedding.from_pretrained(self._rows(torch.arange(len(self.static), device=self.static.device)))
+        return nn.Embedding.from_pretrained(
+            self._rows(torch.arange(len(self.slots), device=self.slots.device))
+        )
 
 
 def _principal_components(vectors: np.ndarray) -> Tensor:
@@ -59,6 +65,5 @@ def _principal_components(vectors: np.ndarray) -> Tensor:
     table = nn.functional.normalize(torch.from_numpy(vectors))
     present = table.any(dim=1, keepdim=True)
     table = (table - table.sum(0) / present.sum()) * present
-    axes = torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, :_PRINCIPAL_AXES]
-    table = table @ axes
-    return table / table[present[:, 0]].square().mean().sqrt().clamp(min=1e-6) * X("SCALE",0.25)
+    table = table @ torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, :_PRINCIPAL_AXES]
+    return table / table[present[:, 0]].square().mean().sqrt().clamp(min=1e-6) * _VECTOR_SCALE

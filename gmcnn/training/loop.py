@@ -13,16 +13,14 @@ from torch import Tensor, nn
 from gmcnn.models.batches import pad, predict_logits
 from gmcnn.models.network import Network
 from gmcnn.text.encoder import EDGE, UNKNOWN, Encoded
-import os
-X=lambda k,d: float(os.environ.get(k,d))
+from gmcnn.training.settings import Progress
 
-# What is being done, and how much of it is finished, from 0 to 1.
-Progress = Callable[[str, float], None]
-
-_PATIENCE = int(X("PAT",2))
+_PATIENCE = 2
 _MIN_STEPS_PER_EPOCH = 50  # A small set is repeated, so that an epoch is long enough to judge.
 _BATCHES_SORTED_TOGETHER = 4
-_WORD_DROPOUT = X("WDROP",0.1)
+_MAX_GRADIENT = 5.0
+_MIN_GAIN = 0.002  # A smaller share of the dev loss is no reason to go on.
+_WORD_DROPOUT = 0.1
 
 
 class Examples(NamedTuple):
@@ -50,16 +48,22 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def shuffled_batches(lengths: np.ndarray, size: int, random: np.random.Generator, *, sorted_together: int) -> list[np.ndarray]:
+def shuffled_batches(
+    lengths: np.ndarray, size: int, random: np.random.Generator, *, sorted_together: int
+) -> list[np.ndarray]:
     """One pass over the rows. Nearby batches are sorted by length together, to spare padding."""
     batches = []
     order = random.permutation(len(lengths))
     for group in np.array_split(order, math.ceil(len(order) / (size * sorted_together))):
-        batches += np.array_split(group[np.argsort(lengths[group], kind="stable")], math.ceil(len(group) / size))
+        batches += np.array_split(
+            group[np.argsort(lengths[group], kind="stable")], math.ceil(len(group) / size)
+        )
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def fit_network(network: Network, train: Examples, dev: Examples | None, schedule: Schedule, progress: Progress) -> int:
+def fit_network(
+    network: Network, train: Examples, dev: Examples | None, schedule: Schedule, progress: Progress
+) -> int:
     """Leaves the network with a running average of its weights, from the epoch with the least dev loss.
 
     Returns that epoch's number. Without `dev`, it runs every epoch. Randomness comes from torch's seed.
@@ -67,27 +71,31 @@ def fit_network(network: Network, train: Examples, dev: Examples | None, schedul
     random = np.random.default_rng(int(torch.randint(2**31, ())))
     weights = [weight for weight in network.parameters() if weight.numel()]
     optimiser = torch.optim.Adam(_parameter_groups(network, schedule.learning_rate), fused=True)
+    dense = [weight for name, weight in network.named_parameters() if not name.startswith("embedding.")]
     average = [weight.detach().clone() for weight in weights]
     best_loss, best_epoch, best_state = math.inf, 0, {}
-    steps = 0
+    steps = gained_at = 0
     for epoch in range(1, schedule.epochs + 1):
         batches = _epoch(np.diff(train.encoded.offsets), random)
         network.train()
         for index, rows in enumerate(batches):
             _backward(network, train, rows, schedule)
+            nn.utils.clip_grad_norm_(dense, _MAX_GRADIENT)
             optimiser.step()
             optimiser.zero_grad()
             steps += 1
             with torch.no_grad():
-                torch._foreach_lerp_(average, weights, max(1 / (X("EMA",1)*len(batches)), 4 / (steps + 3)))
+                torch._foreach_lerp_(average, weights, max(1 / len(batches), 4 / (steps + 3)))
             progress(f"Training, epoch {epoch}", (index + 1) / len(batches))
         with _holding(weights, average):
             _refresh_batch_norm(network, train, batches[:20])
             loss = _dev_loss(network, dev, schedule) if dev else -epoch
-            if loss < best_loss or not best_state:
+            if not best_state or loss < best_loss - _MIN_GAIN * abs(best_loss):
+                gained_at = epoch
+            if not best_state or loss < best_loss:
                 best_loss, best_epoch = loss, epoch
                 best_state = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-        if epoch - best_epoch >= _PATIENCE:
+        if dev and epoch - gained_at >= _PATIENCE:
             break
     network.load_state_dict(best_state)
     return best_epoch
@@ -96,7 +104,7 @@ def fit_network(network: Network, train: Examples, dev: Examples | None, schedul
 def _parameter_groups(network: Network, learning_rate: float) -> list[dict]:
     projection = [weight for name, weight in network.named_parameters() if name == "embedding.projection"]
     others = [weight for name, weight in network.named_parameters() if name != "embedding.projection"]
-    return [{"params": others, "lr": learning_rate}, {"params": projection, "lr": learning_rate * X("PLR",0.5)}]
+    return [{"params": others, "lr": learning_rate}, {"params": projection, "lr": learning_rate / 2}]
 
 
 def _epoch(lengths: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
@@ -132,7 +140,9 @@ def _backward(network: Network, train: Examples, rows: np.ndarray, schedule: Sch
     if schedule.adversarial:  # Miyato, Dai and Goodfellow (2017).
         slope = seen[0].grad
         assert slope is not None
-        size = schedule.adversarial * seen[0].detach().square().mean().sqrt() * (lengths * slope.shape[2]).sqrt()
+        size = (
+            schedule.adversarial * seen[0].detach().square().mean().sqrt() * (lengths * slope.shape[2]).sqrt()
+        )
         nudge = slope * (size / slope.norm(dim=(1, 2)).clamp(min=1e-12))[:, None, None]
         run(lambda embedded: embedded + nudge)
 
@@ -161,8 +171,7 @@ def _refresh_batch_norm(network: Network, train: Examples, batches: list[np.ndar
 def _dev_loss(network: Network, dev: Examples, schedule: Schedule) -> float:
     """The loss at the best temperature, since scores are calibrated afterwards anyway."""
     logits, targets = torch.from_numpy(predict_logits(network, dev.encoded)), torch.from_numpy(dev.targets)
-    r= min(
+    return min(
         float(loss_of(logits * scale, targets, multi_label=schedule.multi_label))
         for scale in np.geomspace(0.2, 3, 40)
     )
-    return r

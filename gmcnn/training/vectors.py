@@ -13,18 +13,24 @@ from scipy import sparse
 from gmcnn.errors import UserError
 from gmcnn.text.encoder import RESERVED_WORDS
 
-DEFAULT_MODELS = {
-    ("zh",): "google-bert/bert-base-chinese",
-    ("en",): "sentence-transformers/all-mpnet-base-v2",
-    ("zh", "en"): "google-bert/bert-base-multilingual-cased",
+DEFAULT_MODELS: dict[tuple[str, ...], tuple[str, ...]] = {
+    ("zh",): ("FacebookAI/xlm-roberta-base",),  # Unlike bert-base-chinese, it has rows for whole words.
+    ("en",): ("FacebookAI/roberta-base", "sentence-transformers/all-mpnet-base-v2"),
+    ("zh", "en"): ("FacebookAI/xlm-roberta-base",),
 }
 
 _TABLE_NAMES = ("word_embeddings.weight", "wte.weight", "shared.weight", "embed_tokens.weight", "embeddings")
 _FILE_ENDINGS = (".txt", ".vec", ".bin", ".gz", ".word")
 
 
-def load_vectors(source: str, words: Sequence[str]) -> np.ndarray:
-    """[word, dimension], with zeros for a word that the source cannot give."""
+def load_vectors(sources: Sequence[str], words: Sequence[str]) -> np.ndarray:
+    """[word, dimension]: the sources side by side, with zeros where one cannot give a word."""
+    tables = [_load(source, words) for source in sources]
+    centred = [table - table.mean(axis=0) * table.any(axis=1, keepdims=True) for table in tables]
+    return np.hstack([table / table.std() for table in centred])
+
+
+def _load(source: str, words: Sequence[str]) -> np.ndarray:
     if Path(source).is_file():
         vectors = _from_file(Path(source), words)
     elif source.endswith(_FILE_ENDINGS):
@@ -69,9 +75,20 @@ def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
         if not names:
             raise UserError(f"{model} has no table of word embeddings. Give --vectors a text model.")
         table = weights.get_tensor(names[0]).float().numpy()
-    special = {piece for piece, token in tokenizer.get_added_tokens_decoder().items() if token.special}
-    encodings = tokenizer.encode_batch([" " + _in_words(word) for word in words], add_special_tokens=False)
-    pieces = [[piece for piece in encoding.ids if piece not in special] for encoding in encodings]
+    ignored = {piece for piece, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    ignored |= {tokenizer.token_to_id(space) for space in ("▁", "Ġ")}
+    # Each word is cut as it would be inside a sentence: after a space, unless it is Chinese.
+    spellings = [word if "\u3400" <= word[:1] <= "\u9fff" else " " + word for word in map(_in_words, words)]
+    pieces = [
+        [
+            piece
+            for piece, (_, end) in zip(cut.ids, cut.offsets, strict=True)
+            if end > 1 and piece not in ignored
+        ]
+        for cut in tokenizer.encode_batch(
+            ["," + spelling for spelling in spellings], add_special_tokens=False
+        )
+    ]
     counts = np.array([len(row) for row in pieces])
     shares = np.repeat(1 / counts.clip(min=1), counts).astype(np.float32)
     columns = [piece for row in pieces for piece in row]
@@ -83,7 +100,7 @@ def _in_words(word: str) -> str:
     if word in RESERVED_WORDS:
         return ""
     if unicodedata.category(word[0]) == "So":
-        return " ".join(unicodedata.name(part, "") for part in word.split("\u200d") for part in part).lower()
+        return " ".join(unicodedata.name(part, "") for part in word.replace("\u200d", "")).lower()
     return word.strip("[]") or word
 
 

@@ -13,7 +13,12 @@ from gmcnn.text.resolver import LONGEST_RESOLVED
 from gmcnn.text.tokenise import Tokeniser
 
 _LANGUAGE_SHARE = 0.2
-_COMMON_EMOJI = [range(0x1F600, 0x1F650), range(0x1F910, 0x1F930), range(0x1F970, 0x1F97B), range(0x1F446, 0x1F450)]
+_COMMON_EMOJI = [
+    range(0x1F600, 0x1F650),
+    range(0x1F910, 0x1F930),
+    range(0x1F970, 0x1F97B),
+    range(0x1F446, 0x1F450),
+]
 
 
 def detect_languages(texts: Sequence[str]) -> tuple[str, ...]:
@@ -28,8 +33,12 @@ def count_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Counter[st
     characters: Counter[str] = Counter()
     for start in range(0, len(texts), 50_000):
         tokens = tokeniser.tokenise(pack(texts[start : start + 50_000]))
-        _, firsts, counts = np.unique(tokens.keys[: tokens.offsets[-1]], return_index=True, return_counts=True)
-        for word, kind, count in zip(tokens.spell(firsts), tokens.kinds[firsts], counts.tolist(), strict=True):
+        _, firsts, counts = np.unique(
+            tokens.keys[: tokens.offsets[-1]], return_index=True, return_counts=True
+        )
+        for word, kind, count in zip(
+            tokens.spell(firsts), tokens.kinds[firsts], counts.tolist(), strict=True
+        ):
             if len(word) <= LONGEST_RESOLVED and not (kind == DIGIT and count < 5):
                 words[word] += count
             if kind in (HAN, EMOJI):

@@ -1,0 +1,1 @@
+"""Real Kafka and Redis on loopback, for tests, benchmarks and trying the worker out."""

@@ -1,0 +1,130 @@
+"""Faults in labelled data that would flatter or spoil a model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import combinations
+from typing import NamedTuple
+
+from gmcnn.data.columns import comparable
+from gmcnn.data.dataset import Dataset
+from gmcnn.text.packing import pack
+from gmcnn.text.tokenise import Tokeniser
+
+_FEW_POSTS = 10
+_ALIKE = 0.85
+_MOST_LABELS_COMPARED = 300
+_GIVEAWAY_PURITY = 0.97
+_GIVEAWAY_COVERAGE = 0.5
+
+
+class Finding(NamedTuple):
+    check: str
+    count: int  # type: ignore[assignment]
+    message: str
+    examples: Sequence[str] = ()  # May hold post text, so never logged.
+
+
+def cheap_findings(data: Dataset, others: Sequence[Dataset]) -> list[Finding]:
+    """`others` are the dev and test sets."""
+    findings = [*_repeats(data), *_rare_labels(data), *_similar_labels([data, *others])]
+    for first, second in combinations([data, *others], 2):
+        findings += _overlap(first, second)
+    for other in others:
+        findings += _unknown_labels(data, other)
+    return [finding for finding in findings if finding.count]
+
+
+def _repeats(data: Dataset) -> Iterator[Finding]:
+    labels_of: dict[str, list[frozenset[str]]] = defaultdict(list)
+    for text, labels in zip(data.texts, data.labels, strict=True):
+        labels_of[comparable(text)].append(frozenset(labels))
+    repeated = [text for text, labels in labels_of.items() if len(labels) > 1]
+    copies = len(data.texts) - len(labels_of)
+    yield Finding(
+        "duplicates",
+        copies,
+        f"{copies} rows of {data.name} repeat an earlier text; each copy adds weight.",
+        repeated[:3],
+    )
+    disputed = [text for text in repeated if len(set(labels_of[text])) > 1]
+    yield Finding(
+        "conflicts",
+        len(disputed),
+        f"{len(disputed)} texts of {data.name} appear under two labels; choose one for each.",
+        disputed[:3],
+    )
+
+
+def _rare_labels(data: Dataset) -> Iterator[Finding]:
+    rare = [label for label, count in data.label_counts.items() if count < _FEW_POSTS]
+    yield Finding(
+        "rare_labels",
+        len(rare),
+        f"{len(rare)} labels of {data.name} have under {_FEW_POSTS} posts; label more, or merge them.",
+        rare[:10],
+    )
+
+
+def _similar_labels(datasets: Sequence[Dataset]) -> Iterator[Finding]:
+    counts = sum((dataset.label_counts for dataset in datasets), Counter[str]())
+    names = dict.fromkeys(comparable(label) for label, _ in counts.most_common(_MOST_LABELS_COMPARED))
+    for first, second in combinations(names, 2):
+        is_series = _without_digits(first) == _without_digits(second)
+        is_opposite = first.endswith(second) or second.endswith(first)  # As approval and disapproval are.
+        if not (is_series or is_opposite) and SequenceMatcher(None, first, second).ratio() >= _ALIKE:
+            yield Finding(
+                "similar_labels",
+                1,
+                f"The labels {first!r} and {second!r} are nearly the same; is one a typing mistake?",
+            )
+
+
+def _without_digits(label: str) -> str:
+    return "".join(character for character in label if not character.isdigit())
+
+
+def _overlap(first: Dataset, second: Dataset) -> Iterator[Finding]:
+    known = set(map(comparable, first.texts))
+    shared = [text for text in second.texts if comparable(text) in known]
+    yield Finding(
+        "overlap",
+        len(shared),
+        f"{len(shared)} rows of {second.name} are also in {first.name}, which flatters their scores.",
+        shared[:3],
+    )
+
+
+def _unknown_labels(data: Dataset, other: Dataset) -> Iterator[Finding]:
+    known = set(map(comparable, data.label_counts))
+    unknown = [label for label in other.label_counts if comparable(label) not in known]
+    yield Finding(
+        "unknown_labels",
+        len(unknown),
+        f"{other.name} has labels that {data.name} lacks: {', '.join(unknown[:10])}.",
+    )
+
+
+def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
+    """A label whose posts can mostly be told by ten tokens alone was probably assigned by those tokens."""
+    posts = [set(tokens) for tokens in tokeniser.tokenise(pack(data.texts)).by_post()]
+    overall = Counter(token for tokens in posts for token in tokens)
+    by_label: dict[str, list[set[str]]] = defaultdict(list)
+    for tokens, labels in zip(posts, data.labels, strict=True):
+        for label in labels:
+            by_label[label].append(tokens)
+    for label, own in by_label.items():
+        counts = Counter(token for tokens in own for token in tokens)
+        ranked = sorted(counts, key=lambda token: (-counts[token], token))
+        telling = [
+            token for token in ranked if counts[token] >= max(_FEW_POSTS, _GIVEAWAY_PURITY * overall[token])
+        ][:10]
+        covered = sum(not tokens.isdisjoint(telling) for tokens in own)
+        if covered >= _GIVEAWAY_COVERAGE * len(own) and len(own) < 0.9 * len(posts):
+            yield Finding(
+                "giveaway_tokens",
+                covered,
+                f"{covered / len(own):.0%} of the {label!r} posts hold a token that hardly any other post has: "
+                f"{' '.join(telling)}. If the labels came from these, remove them from the text.",
+                telling,
+            )

@@ -1,0 +1,79 @@
+"""`gmcnn.train`, and the checks and saving that it shares with the command."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gmcnn.bundle import Bundle, check_destination
+from gmcnn.classifier import Classifier
+from gmcnn.data.dataset import Dataset, collect, load_dataset
+from gmcnn.data.rows import Row
+from gmcnn.errors import needs_extra
+from gmcnn.evaluation.checks import cheap_findings
+from gmcnn.evaluation.scores import Evaluation
+from gmcnn.training.settings import Progress, TrainSettings, no_progress
+
+log = logging.getLogger(__name__)
+
+Labelled = str | os.PathLike[str] | Iterable[tuple[str, Any]]
+
+
+def train(
+    data: Labelled,
+    out: str | Path,
+    *,
+    dev: Labelled | None = None,
+    unlabelled: Sequence[str] = (),
+    **settings: Any,
+) -> Classifier:
+    """Trains a model, saves it in the folder `out`, and returns it.
+
+    `data` and `dev` are files, or pairs of a text and its label or list of labels. `settings` are the
+    fields of TrainSettings, such as `arch`, `vectors` and `seed`.
+    """
+    chosen = TrainSettings(**{"task": Path(out).resolve().name, **settings})
+    bundle, _ = train_and_save(
+        _dataset(data, "data"),
+        None if dev is None else _dataset(dev, "dev"),
+        Path(out),
+        chosen,
+        unlabelled=unlabelled,
+    )
+    return Classifier(bundle)
+
+
+def train_and_save(
+    data: Dataset,
+    dev: Dataset | None,
+    out: Path,
+    settings: TrainSettings,
+    *,
+    unlabelled: Sequence[str] = (),
+    progress: Progress = no_progress,
+) -> tuple[Bundle, Evaluation]:
+    check_destination(out)
+    if dev:
+        dev.truth(data.label_names)  # Fails now, not after the slow part, on a label that training lacks.
+    for finding in cheap_findings(data, [dev] if dev else []):
+        log.warning("%s", finding.message)
+    with needs_extra("torch", "Training"):
+        from gmcnn.training.recipe import train_model
+
+        if settings.teacher and not settings.teacher_folder:
+            settings = replace(settings, teacher_folder=Path(f"{out.resolve()}.teacher"))
+        trained = train_model(data, dev, settings, unlabelled=unlabelled, progress=progress)
+    trained.bundle.save(out)
+    if settings.teacher:
+        log.info(
+            "The teacher is kept in %s for later runs; the model does not need it", settings.teacher_folder
+        )
+    return trained
+
+
+def _dataset(source: Labelled, name: str) -> Dataset:
+    if isinstance(source, str | os.PathLike):
+        return load_dataset(Path(source))
+    return collect(name, (Row.of(number, text, label) for number, (text, label) in enumerate(source, 1)))

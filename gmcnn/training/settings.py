@@ -1,0 +1,56 @@
+"""What can be chosen about a training run. Imports nothing heavy."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from gmcnn.errors import UserError
+
+# What is being done, and how much of it is finished, from 0 to 1.
+Progress = Callable[[str, float], None]
+
+Channels = Literal["tuned", "static", "multichannel"]
+
+
+def no_progress(_doing: str, _share: float) -> None:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    arch: str = "igm-cnn"
+    network: Mapping[str, Any] = field(default_factory=dict)  # Overrides the architecture's own settings.
+    vectors: str = "auto"
+    channels: Channels = "tuned"
+    concepts: Path | None = None
+    chunks: int | None = None
+    vocabulary_size: int = 50_000
+    remove_stop_words: bool = False
+    epochs: int | None = None
+    refit: bool = True  # With no dev set, train again on the rows that were held out for one.
+    seed: int = 0
+    device: str = "auto"
+    teacher: str | None = None
+    teacher_epochs: int | None = None
+    teacher_folder: Path | None = None
+    augment: int | None = None
+    task: str = "label"
+    sources: Sequence[str] = ()
+
+
+def parse_settings(items: Sequence[str]) -> dict[str, Any]:
+    """Reads items such as "filters=64,widths=1,2,3". A value is JSON, or failing that text."""
+    settings = {}
+    for item in items:
+        for pair in re.split(r",(?=\w+=)", item):
+            key, equals, value = pair.partition("=")
+            if not equals:
+                raise UserError(f"{pair!r} is not of the form KEY=VALUE, such as filters=64.")
+            try:
+                settings[key] = json.loads(f"[{value.strip('[]')}]" if "," in value else value.lower())
+            except ValueError:
+                settings[key] = value
+    return settings

@@ -1,0 +1,94 @@
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gm_worker.commands import file_options as files
+from gm_worker.commands.output import is_terminal, print_json, print_table
+from gmcnn.data.columns import ReadOptions
+
+if TYPE_CHECKING:
+    from gmcnn.evaluation.scores import Evaluation
+
+log = logging.getLogger(__name__)
+
+_WIDEST_CONFUSION = 12
+
+
+def command(
+    data: files.Data,
+    model: Annotated[str, typer.Option(help="A model folder or starter model.")],
+    report: Annotated[Path | None, typer.Option(help="Also write an HTML page.")] = None,
+    precision: Annotated[
+        float, typer.Option(min=0, max=1, help="Find the --min-score that gives this precision.")
+    ] = 0.9,
+    min_score: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Score as if served with this --min-score.")
+    ] = None,
+    device: files.Device = "auto",
+    text_column: files.TextColumn = None,
+    label_column: files.LabelColumn = None,
+    label_separator: files.LabelSeparator = None,
+    sheet: files.Sheet = None,
+    encoding: files.Encoding = None,
+) -> None:
+    """Score a model on labelled posts. A post that gets no tag counts as a miss."""
+    from gmcnn.classifier import load
+    from gmcnn.data.dataset import load_dataset
+    from gmcnn.evaluation.pages import write_report
+    from gmcnn.evaluation.scores import evaluate
+
+    options = ReadOptions(
+        text_column=text_column,
+        label_column=label_column,
+        label_separator=label_separator,
+        sheet=sheet,
+        encoding=encoding,
+    )
+    classifier = load(model, device=device)
+    evaluation = evaluate(classifier, load_dataset(data, options), min_score=min_score)
+    title = f"{classifier.manifest.task} on {data.name}"
+    print_evaluation(
+        evaluation, title, {"model": model, "fingerprint": classifier.fingerprint[:8]}, precision=precision
+    )
+    if report:
+        write_report(report, evaluation, title)
+        log.info("Wrote %s", report)
+
+
+def print_evaluation(
+    evaluation: "Evaluation", title: str, identity: dict[str, Any], *, precision: float = 0.9
+) -> None:
+    summary, threshold, labels = evaluation.summary(), evaluation.threshold_for(precision), evaluation.labels
+    classes = evaluation.classes()
+    rows = list(zip(labels, *(column.tolist() for column in classes), strict=True))
+    confusion = None if evaluation.is_multi_label else evaluation.confusion().tolist()
+    if not is_terminal():
+        by_label = {label: dict(zip(classes._fields, scores, strict=True)) for label, *scores in rows}
+        details = {
+            "classes": by_label,
+            "confusion": confusion,
+            "threshold": threshold and threshold._asdict(),
+        }
+        print_json({**identity, "posts": len(evaluation.texts), **summary, **details})
+        return
+    percents = [
+        (label, *(f"{100 * score:.1f}" for score in scores), support) for label, *scores, support in rows
+    ]
+    print_table(("Label", "Precision", "Recall", "F1", "Posts"), percents, title=title)
+    if confusion and len(labels) <= _WIDEST_CONFUSION:
+        print_table(
+            ("Label \\ tag", *labels, "no tag"),
+            [(label, *row) for label, row in zip(labels, confusion, strict=True)],
+        )
+    print(
+        f"Accuracy {100 * summary['accuracy']:.1f}, macro-F1 {100 * summary['macro_f1']:.1f}, "
+        f"macro-recall {100 * summary['macro_recall']:.1f}, calibration error {summary['calibration_error']:.3f}."
+    )
+    if threshold:
+        print(
+            f"With --min-score {threshold.min_score}, {threshold.precision:.1%} of tags are right, and {threshold.coverage:.1%} of posts keep one."
+        )
+    else:
+        print(f"No --min-score makes {precision:.0%} of tags right.")

@@ -1,0 +1,89 @@
+"""Turns sections of the settings model into a command's options, so that each is described once."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from gm_worker import settings
+from gm_worker.settings import Section, load_settings, option_name
+
+_PANELS: dict[type[Section], str] = {
+    settings.ClusterSettings: "Kafka",
+    settings.StreamSettings: "Delivery",
+    settings.ModelSettings: "Models",
+    settings.FeedSettings: "Messages",
+    settings.ServiceSettings: "Operating",
+    settings.LogSettings: "Operating",
+}
+_CONFIG = Annotated[
+    Path | None, typer.Option(envvar="GM_WORKER_CONFIG", help="A TOML file of these settings.")
+]
+
+
+def with_settings(
+    *, unless_given: str | None = None, hidden: tuple[str, ...] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replaces each parameter whose type is a Section with that section's options.
+
+    A parameter typed `Section | None` is None when the option `unless_given` has a value.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own, sections = [], {}
+        for parameter in inspect.signature(command).parameters.values():
+            kind, *optional = get_args(parameter.annotation) or [parameter.annotation]
+            if isinstance(kind, type) and issubclass(kind, Section):
+                sections[parameter.name] = (kind, bool(optional))
+            else:
+                own.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+        @wraps(command)
+        def run(config: Path | None, **arguments: Any) -> None:
+            for name, (section, is_optional) in sections.items():
+                options = {field: arguments.pop(field, None) for field in section.model_fields}
+                wanted = not is_optional or not arguments.get(unless_given or "")
+                arguments[name] = load_settings(section, options, config) if wanted else None
+            command(**arguments)
+
+        options = [
+            _option(section, name)
+            for section, _ in sections.values()
+            for name in section.model_fields
+            if name not in hidden
+        ]
+        parameters = [
+            *own,
+            *options,
+            inspect.Parameter("config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_CONFIG),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _option(section: type[Section], name: str) -> inspect.Parameter:
+    """Its default is None, so that a variable or the file can supply the value. pydantic checks it."""
+    field = section.model_fields[name]
+    kind: Any = (
+        list[str] if get_origin(field.annotation) is list else bool if field.annotation is bool else str
+    )
+    description = field.description or ""
+    if get_origin(field.annotation) is Literal:
+        description += f" One of: {', '.join(get_args(field.annotation))}."
+    is_number = bool({int, float} & {field.annotation, *get_args(field.annotation)})
+    option = typer.Option(
+        option_name(name),
+        help=description + " Required." * field.is_required(),
+        metavar=None if kind is bool else "N" if is_number else "TEXT",
+        show_default=False if field.is_required() or not field.default else str(field.default),
+        rich_help_panel=next(panel for owner, panel in _PANELS.items() if name in owner.model_fields),
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )

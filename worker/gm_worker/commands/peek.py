@@ -1,0 +1,81 @@
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gm_worker.commands import file_options as files
+from gm_worker.commands.options import with_settings
+from gm_worker.commands.output import is_terminal, print_records
+from gm_worker.feeds.reader import FeedReader
+from gm_worker.feeds.reading import Reading
+from gm_worker.settings import ClusterSettings, FeedSettings, ModelSettings
+from gmcnn.data.columns import ReadOptions
+
+if TYPE_CHECKING:
+    from gmcnn.text.tokenise import Tokeniser
+
+_SHOWN_CHARACTERS = 300
+
+
+@with_settings(unless_given="input", hidden=("device", "top_k", "min_score", "keep"))
+def command(
+    cluster: ClusterSettings | None,
+    models: ModelSettings,
+    feed: FeedSettings,
+    input: Annotated[
+        str | None, typer.Option(help="A file of messages, or - for standard input, in place of a topic.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="The most to show. Default: 20 on a terminal, else all.")
+    ] = None,
+    text_column: files.TextColumn = None,
+    id_column: files.IdColumn = None,
+    sheet: files.Sheet = None,
+    encoding: files.Encoding = None,
+) -> None:
+    """Show what would be read from a file, or from the start of a topic, down to the tokens. Commits nothing."""
+    from gm_worker.inputs import read_posts
+    from gmcnn.bundle import Bundle, starter_names
+    from gmcnn.text.tokenise import Tokeniser
+
+    tokeniser = Tokeniser(Bundle.load((models.model or starter_names())[0]).tensor("characters"))
+    options = ReadOptions(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
+    readings = (
+        _from_topic(cluster, feed)
+        if cluster
+        else (reading for _, reading, _ in read_posts(input or "", options, feed))
+    )
+    print_records(
+        _describe(reading, tokeniser)
+        for reading in islice(readings, limit or (20 if is_terminal() else None))
+    )
+
+
+def _from_topic(cluster: ClusterSettings, feed: FeedSettings) -> Iterator[Reading]:
+    from gm_worker.streaming.browsing import browse
+    from gm_worker.streaming.runner import connected
+
+    reader = FeedReader(feed)
+    with connected(cluster, cluster.input_topic) as client:
+        for batch in browse(client, cluster.input_topic):
+            for value in batch.values:
+                yield from reader.read(value)
+
+
+def _describe(reading: Reading, tokeniser: "Tokeniser") -> dict[str, Any]:
+    from gmcnn.text.packing import pack
+
+    (tokens,) = tokeniser.tokenise(pack([reading.text])).by_post()
+    text = reading.text if reading.outcome == "post" else None
+    record = {
+        "outcome": reading.outcome,
+        "format": reading.format,
+        "id": reading.id,
+        "text": text,
+        "tokens": tokens,
+        "reason": reading.reason,
+    }
+    if is_terminal():
+        record |= {"text": reading.text[:_SHOWN_CHARACTERS], "tokens": " ".join(tokens)[:_SHOWN_CHARACTERS]}
+    return record

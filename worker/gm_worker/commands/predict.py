@@ -1,0 +1,110 @@
+import logging
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gm_worker.commands import file_options as files
+from gm_worker.commands.options import with_settings
+from gm_worker.commands.output import is_terminal, print_table, printable
+from gm_worker.settings import FeedSettings, ModelSettings
+from gmcnn.data.columns import ReadOptions
+from gmcnn.errors import UserError
+
+if TYPE_CHECKING:
+    from gm_worker.prediction import Predictions
+
+log = logging.getLogger(__name__)
+
+_SHOWN_CHARACTERS = 500
+
+
+@with_settings()
+def command(
+    models: ModelSettings,
+    feed: FeedSettings,
+    texts: Annotated[list[str] | None, typer.Argument(help="Posts to tag.")] = None,
+    input: Annotated[str | None, typer.Option(help="A file of posts, or - for standard input.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write a .csv, .xlsx or .jsonl file.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the words behind each tag.")] = False,
+    text_column: files.TextColumn = None,
+    id_column: files.IdColumn = None,
+    sheet: files.Sheet = None,
+    encoding: files.Encoding = None,
+) -> None:
+    """Tag texts, or each row of a file, as consume would."""
+    if bool(texts) == bool(input):
+        raise UserError('Give either texts, as in predict "今天真开心", or --input FILE.')
+    if (
+        texts
+        and len(texts) == 1
+        and "." in texts[0][-8:]
+        and len(texts[0]) < 100
+        and Path(texts[0]).is_file()
+    ):
+        raise UserError(f"{texts[0]} is a file. To tag its rows, give --input {texts[0]}.")
+    from gm_worker.export import check_export, export, write_json_lines
+    from gm_worker.feeds.reading import post
+    from gm_worker.inputs import read_posts
+    from gm_worker.prediction import Predictor
+
+    if out:
+        check_export(out, input)
+    predictor = Predictor(models, feed, explain=explain)
+    options = ReadOptions(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
+    rows = (
+        read_posts(input, options, feed)
+        if input
+        else ((row, post(None, text), None) for row, text in enumerate(texts or (), 1))
+    )
+    batches = _counted(predictor.predict(rows, input and printable(input)))
+    if out:
+        export(
+            out,
+            batches,
+            tasks=list(dict.fromkeys(model.task for model in predictor.tagger.models)),
+            kept=feed.keep,
+        )
+        log.info("Wrote %s", out)
+    elif is_terminal():
+        for batch in batches:
+            print_predictions(batch)
+    else:
+        write_json_lines(batches, sys.stdout.buffer)
+
+
+def _counted(batches: Iterable["Predictions"]) -> Iterator["Predictions"]:
+    reasons: Counter[str] = Counter()
+    total = 0
+    for batch in batches:
+        total += len(batch.results)
+        reasons.update(result.reason.partition(" (")[0] for result in batch.results if result.reason)
+        yield batch
+    if not total:
+        log.warning("The input has no rows")
+    if reasons:
+        commonest = "; ".join(f"{count}: {reason}" for reason, count in reasons.most_common(5))
+        log.warning("%d of %d rows could not be used (%s)", reasons.total(), total, commonest)
+
+
+def print_predictions(batch: "Predictions") -> None:
+    from rich.text import Text
+
+    from gm_worker.prediction import decode_tag
+
+    rows = []
+    for result, text in zip(*batch, strict=True):
+        shown = Text(printable(text[:_SHOWN_CHARACTERS]))
+        tags = [printable(f"{tag.task}: {tag.label} {tag.score:.2f}") for tag in map(decode_tag, result.tags)]
+        for place, explanation in enumerate(result.explanation or ()):
+            for phrase in explanation["phrases"]:
+                shown.stylize("bold black on yellow", phrase["start"], phrase["end"])
+                tags[place] += (
+                    f"\n  {printable(phrase['text'])}  CNN {phrase['generalization']:+.1f}, memory {phrase['memorization']:+.1f}"
+                )
+        why_none = "deleted" if result.deleted else result.reason or "no tag"
+        rows.append((shown, Text("\n".join(tags)) if tags else Text(printable(why_none), "dim")))
+    print_table(("Post", "Tags"), rows)

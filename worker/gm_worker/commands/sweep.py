@@ -1,0 +1,57 @@
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from gm_worker.commands import file_options as files
+from gm_worker.commands.output import is_terminal, print_json, print_table, progress_bar
+from gmcnn.data.columns import ReadOptions
+from gmcnn.errors import needs_extra
+from gmcnn.training.settings import TrainSettings
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    data: files.Data,
+    dev: files.Dev = None,
+    test: Annotated[
+        Path | None, typer.Option(help="Also score on these posts. Choose by the dev scores.")
+    ] = None,
+    arch: Annotated[Literal["igm-cnn", "gm-cnn"], typer.Option(help="gm-cnn has no batch norm.")] = "igm-cnn",
+    out: Annotated[Path, typer.Option(help="The HTML page to write.")] = Path("sweep.html"),
+    vectors: files.Vectors = "auto",
+    epochs: files.Epochs = None,
+    seed: files.Seed = 0,
+    device: files.Device = "auto",
+    text_column: files.TextColumn = None,
+    label_column: files.LabelColumn = None,
+    label_separator: files.LabelSeparator = None,
+    sheet: files.Sheet = None,
+    encoding: files.Encoding = None,
+) -> None:
+    """Score each chunk count, from a handful to no pooling, against MInput's size and sparsity."""
+    from gmcnn.data.dataset import load_dataset
+
+    with needs_extra("torch", "sweep"):
+        from gmcnn.comparison.sweep import HEADINGS, sweep, write_sweep_page
+
+    options = ReadOptions(
+        text_column=text_column,
+        label_column=label_column,
+        label_separator=label_separator,
+        sheet=sheet,
+        encoding=encoding,
+    )
+    dev_data, test_data = (load_dataset(path, options) if path else None for path in (dev, test))
+    settings = TrainSettings(arch=arch, vectors=vectors, epochs=epochs, seed=seed, device=device)
+    with progress_bar() as progress:
+        steps = sweep(load_dataset(data, options), dev_data, test_data, settings, progress)
+    if is_terminal():
+        print_table(HEADINGS, [step.cells() for step in steps])
+    else:
+        for step in steps:
+            print_json(step._asdict())
+    write_sweep_page(out, data.name, steps)
+    log.info("Wrote %s", out)

@@ -1,0 +1,40 @@
+"""A file's rows as posts, for `predict`, `peek` and `bench`. JSON is read as `consume` would read it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gm_worker.feeds.reader import BARE_STRING, NO_TEXT, FeedReader
+from gm_worker.feeds.reading import Reading
+from gm_worker.settings import FeedSettings
+from gmcnn.data.columns import ReadOptions
+from gmcnn.data.rows import JsonRecord, Row, json_row, read_records
+
+
+def read_posts(
+    path: str, options: ReadOptions, feed: FeedSettings
+) -> Iterator[tuple[int, Reading, bytes | None]]:
+    """Each reading, with its row's number and, where the row is JSON, its bytes."""
+    reader = FeedReader(feed)
+    options = replace(options, plain=feed.format == "text")
+    by_columns = options.text_column or options.id_column
+    for record in read_records(path, options, labelled=False):
+        if isinstance(record, Row):
+            yield record.number, _reading(record), None
+            continue
+        message = record.content.encode("utf-8", "ignore")
+        if by_columns and message.strip():
+            yield record.number, _reading(json_row(record, options, labelled=False)), message
+            continue
+        for reading in reader.read(message):
+            if reading.reason in (NO_TEXT, BARE_STRING) and feed.format == "auto":
+                reading = _by_usual_names(record, options) or reading
+            yield record.number, reading, message
+
+
+def _by_usual_names(record: JsonRecord, options: ReadOptions) -> Reading | None:
+    row = json_row(record, options, labelled=False)
+    return _reading(row) if row.text else None
+
+
+def _reading(row: Row) -> Reading:
+    return Reading("reject" if row.problem else "post", row.id, row.text, row.problem, "table")

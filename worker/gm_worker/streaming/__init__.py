@@ -1,0 +1,1 @@
+"""The delivery loop and what it is made of. Start at `loop`."""

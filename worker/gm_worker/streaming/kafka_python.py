@@ -1,0 +1,324 @@
+"""The second client: kafka-python, for the logins that librdkafka's wheel lacks.
+
+It is at-least-once only. Its transactions resend aborted offsets and do not fence an evicted member.
+"""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any
+
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
+from kafka.admin import ConfigResource
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+
+from gm_worker.streaming.client import (
+    BY_KEY,
+    REQUEST_TIMEOUT_S,
+    SETTLE_TIMEOUT_S,
+    Aborted,
+    Batch,
+    Disconnected,
+    Headers,
+    Listener,
+    Offsets,
+    Outgoing,
+    unreachable,
+)
+from gm_worker.streaming.kafka_config import REQUIRED
+from gmcnn.errors import UserError
+
+_REQUEST_MS, _SETTLE_MS = int(REQUEST_TIMEOUT_S * 1000), int(SETTLE_TIMEOUT_S * 1000)
+
+# Other settings differ from librdkafka's only in having underscores for dots.
+_RENAMED: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "bootstrap.servers": (
+        "bootstrap_servers",
+        lambda servers: [server.strip() for server in servers.split(",")],
+    ),
+    "compression.type": ("compression_type", lambda codec: None if codec == "none" else codec),
+    "fetch.wait.max.ms": ("fetch_max_wait_ms", int),
+    "message.timeout.ms": ("delivery_timeout_ms", int),
+    "sasl.mechanism": ("sasl_mechanism", str.upper),
+    "sasl.password": ("sasl_plain_password", str),
+    "sasl.username": ("sasl_plain_username", str),
+    "security.protocol": ("security_protocol", str.upper),
+    "ssl.ca.location": ("ssl_cafile", str),
+    "ssl.certificate.location": ("ssl_certfile", str),
+    "ssl.cipher.suites": ("ssl_ciphers", str),
+    "ssl.crl.location": ("ssl_crlfile", str),
+    "ssl.endpoint.identification.algorithm": (
+        "ssl_check_hostname",
+        lambda algorithm: algorithm.lower() == "https",
+    ),
+    "ssl.key.location": ("ssl_keyfile", str),
+    "ssl.key.password": ("ssl_password", str),
+}
+_SAFE = {
+    "acks": "all",
+    "allow_auto_create_topics": False,
+    "auto_offset_reset": "none",
+    "bootstrap_timeout_ms": _REQUEST_MS,
+    "enable_auto_commit": False,
+    "enable_idempotence": True,
+    "isolation_level": "read_committed",
+    "max_block_ms": _SETTLE_MS,
+    "metrics_enabled": False,
+    "partition_assignment_strategy": (CooperativeStickyAssignor,),
+}
+
+
+def translate(config: Mapping[str, str]) -> dict[str, Any]:
+    known = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+    options = {}
+    for key in config.keys() - REQUIRED.keys():
+        name = key.replace(".", "_")
+        name, convert = _RENAMED.get(key, (name, int if isinstance(known.get(name), int | float) else str))
+        if name not in known or "_" in key:
+            raise UserError(f"kafka-python has no setting like {key}. Remove it, or use --client confluent.")
+        try:
+            options[name] = convert(config[key])
+        except ValueError:
+            raise UserError(f"The Kafka setting {key} must be a whole number.") from None
+    return options | _SAFE
+
+
+class _Rebalances(ConsumerRebalanceListener):
+    """Runs on the I/O thread, where a commit would raise, so it only leaves word for `poll`."""
+
+    def __init__(self) -> None:
+        self.events: deque[tuple[bool, list[int]]] = deque()
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self.events.append((True, [place.partition for place in assigned]))
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self.events.append((False, [place.partition for place in revoked]))
+
+
+class KafkaPythonClient:
+    def __init__(self, topic: str, group: str, config: Mapping[str, str]) -> None:
+        if not logging.getLogger(__name__).isEnabledFor(logging.DEBUG):
+            logging.getLogger("kafka").setLevel(logging.CRITICAL)  # Its errors reach us as exceptions.
+        self._topic = topic
+        self._options = translate(config)
+        self._listener: Listener | None = None
+        self._rebalances = _Rebalances()
+        self._sent: list[Any] = []
+        self._heard_at = time.monotonic()
+        self._consumer = self._open(KafkaConsumer, group_id=group)
+
+    def _open(self, kind: Any, **options: Any) -> Any:
+        shared = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
+        try:
+            return kind(**shared | options)
+        except errors.SaslAuthenticationFailedError as error:
+            raise UserError(
+                f"Kafka refused the login ({error}). Check sasl.mechanism, sasl.username and sasl.password."
+            ) from None
+        except (errors.KafkaConfigurationError, ValueError, AssertionError) as error:
+            raise UserError(f"A Kafka setting is wrong: {error}. Check --kafka and --kafka-config.") from None
+        except (errors.KafkaError, OSError) as error:
+            raise unreachable(",".join(self._options["bootstrap_servers"]), str(error)) from None
+
+    @cached_property
+    def _admin(self) -> Any:
+        return self._open(KafkaAdminClient, request_timeout_ms=_REQUEST_MS)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.AuthorizationError as error:
+            raise UserError(
+                f"Kafka refused access ({error}). Grant the rights in docs/operating.md."
+            ) from None
+        except errors.UnsupportedCodecError as error:
+            raise UserError(
+                f'The input is compressed ({error}). Run: pip install ".[kafka-python]"'
+            ) from None
+        except (errors.CommitFailedError, errors.RebalanceInProgressError) as error:
+            raise Aborted(type(error).__name__) from None
+        except (errors.KafkaError, OSError) as error:
+            raise Disconnected(f"Kafka failed: {error}.") from None
+
+    def _place(self, partition: int) -> TopicPartition:
+        return TopicPartition(self._topic, partition)
+
+    def partition_count(self, topic: str) -> int | None:
+        with self._translated():
+            (found,) = self._admin.describe_topics([topic])
+            if found["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
+                raise errors.for_code(found["error_code"])(topic)
+        return len(found["partitions"]) or None
+
+    def create_topic(self, topic: str, partitions: int, *, dry_run: bool = False) -> None:
+        try:
+            with suppress(errors.TopicAlreadyExistsError):
+                self._admin.create_topics({topic: {"num_partitions": partitions}}, validate_only=dry_run)
+        except errors.KafkaError as error:
+            raise Disconnected(
+                f"The topic {topic} is missing and could not be created ({error}). Create it."
+            ) from None
+
+    def max_message_bytes(self, topic: str) -> int | None:
+        with suppress(errors.KafkaError, KeyError):
+            answer = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
+            return int(answer["topic"][topic]["max.message.bytes"]["value"])
+        return None
+
+    def offset_ranges(self, partitions: Collection[int]) -> dict[int, range]:
+        places = [self._place(partition) for partition in partitions]
+        with self._translated():
+            lows, highs = (
+                self._consumer.beginning_offsets(places, _SETTLE_MS),
+                self._consumer.end_offsets(places, _SETTLE_MS),
+            )
+        return {place.partition: range(lows[place], highs[place]) for place in places}
+
+    def committed(self, partitions: Collection[int]) -> Offsets:
+        with self._translated():
+            found = {
+                partition: self._consumer.committed(self._place(partition), timeout_ms=_SETTLE_MS)
+                for partition in partitions
+            }
+        return {partition: offset for partition, offset in found.items() if offset is not None}
+
+    def join(self, listener: Listener) -> None:
+        self._listener = listener
+        self._consumer.subscribe([self._topic], listener=self._rebalances)
+
+    def assign(self, starts: Offsets) -> None:
+        self._consumer.assign([self._place(partition) for partition in starts])
+        for partition, offset in starts.items():
+            self.seek(partition, offset)
+
+    def poll(self, size: int, *, idle_s: float, fill_s: float) -> Batch:
+        with self._translated():
+            records = self._fetch(size, idle_s)
+            deadline = time.monotonic() + fill_s
+            while 0 < len(records) < size and (left_s := deadline - time.monotonic()) > 0:
+                records += self._fetch(size - len(records), left_s)
+            self._notice_outage(heard=bool(records))
+        while self._listener and self._rebalances.events:
+            assigned, partitions = self._rebalances.events.popleft()
+            if not assigned:
+                self._listener.on_revoked(partitions, may_commit=False)
+                continue
+            # A partition that comes back after a rebalance is not rewound by the client.
+            for partition, offset in self._listener.on_assigned(partitions).items():
+                self.seek(partition, offset)
+        columns = ("value", "key", "partition", "offset")
+        return Batch(records, *(list(map(attrgetter(column), records)) for column in columns))
+
+    def _fetch(self, size: int, timeout_s: float) -> list[Any]:
+        try:
+            return list(chain.from_iterable(self._consumer.poll(timeout_s * 1000, size).values()))
+        except errors.NoOffsetForPartitionError:
+            return []  # Just assigned; its start is about to be set.
+        except errors.OffsetOutOfRangeError as error:
+            if not self._listener:
+                raise
+            for place in error.args[0]:
+                self._listener.on_out_of_range(place.partition)
+            return []
+
+    def _notice_outage(self, *, heard: bool) -> None:
+        """The client retries in silence for ever, which would look like an idle topic."""
+        if not heard and time.monotonic() - self._heard_at < REQUEST_TIMEOUT_S:
+            return
+        if not heard:
+            self._consumer.end_offsets([self._place(0)], _SETTLE_MS)
+        self._heard_at = time.monotonic()
+
+    def seek(self, partition: int, offset: int) -> bool:
+        with suppress(
+            AssertionError, KeyError, ValueError, errors.IllegalStateError
+        ):  # Revoked a moment ago.
+            self._consumer.seek(self._place(partition), offset)
+            return True
+        return False
+
+    def position(self, partition: int) -> int | None:
+        with suppress(AssertionError, KeyError, ValueError, errors.KafkaError):
+            return None if self._rebalances.events else self._consumer.position(self._place(partition), 0)
+        return None
+
+    def end(self, partition: int) -> int | None:
+        with suppress(AssertionError, KeyError, ValueError, errors.KafkaError):
+            return self._consumer.highwater(self._place(partition))
+        return None
+
+    def headers(self, record: Any) -> Headers:
+        return list(record.headers)
+
+    def timestamp_ms(self, record: Any) -> int:
+        return record.timestamp
+
+    def start_producing(self, *, transactional_id: str | None, max_bytes: int, batch_bytes: int) -> None:
+        if transactional_id:
+            raise UserError("kafka-python cannot deliver exactly once. Add --delivery at-least-once.")
+        batch_bytes = min(batch_bytes, self._options.get("batch_size", 1 << 18))
+        self._producer = self._open(KafkaProducer, max_request_size=max_bytes, batch_size=batch_bytes)
+
+    def send(self, outgoing: Outgoing) -> None:
+        # The producer's buffer has no bound of its own; committing often is what bounds it.
+        records = zip(
+            outgoing.values,
+            outgoing.keys,
+            outgoing.partitions,
+            outgoing.headers or repeat(None),
+            strict=False,
+        )
+        with self._translated():
+            self._sent += [
+                self._producer.send(
+                    outgoing.topic, value, key, headers, None if partition == BY_KEY else partition
+                )
+                for value, key, partition, headers in records
+            ]
+
+    def _flush(self) -> None:
+        if self._sent:
+            self._producer.flush(SETTLE_TIMEOUT_S)
+        for future in self._sent:  # flush() only logs failures.
+            if not future.succeeded():
+                raise future.exception or errors.KafkaTimeoutError("a result was not acknowledged")
+        self._sent = []
+
+    def commit(self, offsets: Offsets) -> None:
+        with self._translated():
+            self._flush()
+            places = {
+                self._place(partition): OffsetAndMetadata(offset, "", -1)
+                for partition, offset in offsets.items()
+            }
+            self._consumer.commit(places, _SETTLE_MS)
+
+    def abort(self) -> None:
+        with self._translated():
+            self._flush()
+
+    def close(self) -> None:
+        self._listener = None
+        with suppress(errors.KafkaError, OSError):
+            self._consumer.close(autocommit=False, timeout_ms=_REQUEST_MS)
+        with suppress(errors.KafkaError, OSError):
+            if hasattr(self, "_producer"):
+                self._producer.close(0)
+        with suppress(errors.KafkaError, OSError):
+            if "_admin" in self.__dict__:
+                self._admin.close()

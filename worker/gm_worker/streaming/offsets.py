@@ -1,0 +1,59 @@
+"""Where this worker stands in each partition that it owns."""
+
+from collections.abc import Collection
+
+from gm_worker.streaming.client import Batch, Client, Offsets
+
+
+class Ledger:
+    def __init__(self) -> None:
+        # The first uncommitted offset. Kept here, as the broker has none before the first commit.
+        self.committed: Offsets = {}
+        self.sent: Offsets = {}  # What the next commit will record.
+        self.to_rewind: set[int] = set()
+
+    def release(self, partitions: Collection[int]) -> None:
+        for partition in partitions:
+            self.committed.pop(partition, None)
+            self.sent.pop(partition, None)
+            self.to_rewind.discard(partition)
+
+    def mark_committed(self) -> None:
+        self.committed |= self.sent
+        self.sent = {}
+
+    def forget_sent(self) -> None:
+        """Every partition is read again from its first uncommitted offset, not only those sent from."""
+        self.sent = {}
+        self.to_rewind = set(self.committed)
+
+    def next_offset(self, partition: int) -> int:
+        return self.sent.get(partition, self.committed[partition])
+
+
+class FinishLine:
+    """The end of each partition at one moment. Nothing past it is read or committed."""
+
+    def __init__(self, ranges: dict[int, range]) -> None:
+        self._ends = {partition: offsets.stop for partition, offsets in ranges.items()}
+        self._unfinished = {partition for partition, offsets in ranges.items() if offsets}
+
+    def trim(self, batch: Batch) -> Batch:
+        if (offsets := batch.next_offsets()) == self.clip(offsets):
+            return batch
+        places = enumerate(zip(batch.partitions, batch.offsets, strict=True))
+        return batch.select(
+            [row for row, (partition, offset) in places if offset < self._ends.get(partition, 0)]
+        )
+
+    def clip(self, offsets: Offsets) -> Offsets:
+        return {partition: min(offset, self._ends.get(partition, 0)) for partition, offset in offsets.items()}
+
+    def is_crossed(self, ledger: Ledger, client: Client | None) -> bool:
+        """With a client, also asks how far the group's other workers are."""
+        others = self._unfinished - ledger.committed.keys()
+        known = ledger.committed | (client.committed(others) if client else {})
+        self._unfinished = {
+            partition for partition in self._unfinished if known.get(partition, 0) < self._ends[partition]
+        }
+        return not self._unfinished

@@ -1,0 +1,104 @@
+"""Connects, runs the loop, and connects again after a failure."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from gm_worker.settings import ConnectionSettings, StreamSettings
+from gm_worker.streaming.client import Client, Disconnected, open_client
+from gm_worker.streaming.kafka_config import kafka_config
+from gm_worker.streaming.loop import Loop
+from gm_worker.streaming.offsets import FinishLine
+from gm_worker.streaming.probation import Probation
+from gm_worker.streaming.topics import existing_partitions
+from gm_worker.streaming.work import Observer, Stage
+from gmcnn.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 0.5
+
+
+class Outage(UserError):
+    """Kafka has been failing for too long. Unlike a wrong setting, starting again may help."""
+
+
+@contextmanager
+def connected(settings: ConnectionSettings, topic: str) -> Iterator[Client]:
+    """A client for one short job, where any failure is the user's to hear of."""
+    try:
+        with closing(open_client(settings, topic, "gm-worker.peek", kafka_config(settings))) as client:
+            yield client
+    except Disconnected as error:
+        raise UserError(str(error)) from None
+
+
+def start_producing(client: Client, max_bytes: list[int], settings: StreamSettings, worker_id: str) -> None:
+    is_transactional = settings.delivery == "exactly-once"
+    client.start_producing(
+        transactional_id=f"{settings.group_id}.{worker_id}" if is_transactional else None,
+        max_bytes=max(max_bytes),
+        batch_bytes=min(max_bytes) - 100,
+    )
+
+
+def run_stream(
+    settings: StreamSettings,
+    make_stage: Callable[[Client, int], Stage],
+    *,
+    observer: Observer,
+    should_stop: Callable[[], bool],
+    worker_id: str,
+    is_restart: bool = False,
+) -> None:
+    """`make_stage` gets each new client and the input's partition count.
+
+    No two live processes may share a `worker_id`. One that takes over a dead process's id ends that
+    process's open transaction at once. Failing to connect is a UserError at the first start only.
+    """
+    config = kafka_config(settings)
+    finish_line = None
+    has_connected, healthy_at = is_restart, time.monotonic()
+    while not should_stop():
+        loop = None
+        observer.progressed()
+        try:
+            with closing(open_client(settings, settings.input_topic, settings.group_id, config)) as client:
+                partitions = existing_partitions(client, settings.input_topic)
+                stage = make_stage(client, len(partitions))
+                start_producing(
+                    client, [topic.max_bytes for topic in stage.destinations], settings, worker_id
+                )
+                if settings.until_end:
+                    finish_line = finish_line or FinishLine(client.offset_ranges(partitions))
+                is_new_group = not settings.allow_unreadable_start and not client.committed(partitions)
+                probation = Probation(is_active=is_new_group)
+                loop = Loop(
+                    client, stage, settings, observer=observer, probation=probation, finish_line=finish_line
+                )
+                has_connected = True
+                log.info(
+                    "Ready: group %s reads %s, %s, with %s",
+                    settings.group_id,
+                    settings.input_topic,
+                    settings.delivery,
+                    settings.client,
+                )
+                observer.ready(True)
+                try:
+                    return loop.run(should_stop)
+                finally:
+                    observer.ready(False)
+        except Disconnected as error:
+            if not has_connected:
+                raise UserError(str(error)) from None
+            healthy_at = max(healthy_at, loop.healthy_at if loop else 0)
+            if time.monotonic() - healthy_at > settings.outage_limit_s:
+                raise Outage(
+                    f"Giving up after {settings.outage_limit_s:.0f} s; nothing is lost. {error}"
+                ) from None
+            log.warning("%s Connecting again.", error)
+            observer.happened("reconnects")
+            time.sleep(_RETRY_S)
+    return None

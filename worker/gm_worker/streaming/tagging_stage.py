@@ -1,0 +1,90 @@
+"""The stage that `consume` runs: messages in; results and dead letters out."""
+
+from collections import Counter
+from itertools import count, repeat, takewhile
+
+import msgspec
+
+from gm_worker.feeds.reader import FeedReader, Readings
+from gm_worker.settings import Settings
+from gm_worker.streaming.client import Batch, Client, Outgoing
+from gm_worker.streaming.dead_letters import dead_letters
+from gm_worker.streaming.topics import prepare_destination
+from gm_worker.streaming.work import Observer, Tally, Work
+from gm_worker.tagging import Result, Tagged, Tagger
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Source(msgspec.Struct, gc=False):
+    topic: str
+    partition: int
+    offset: int
+
+
+class TaggingStage:
+    def __init__(
+        self, settings: Settings, tagger: Tagger, observer: Observer, client: Client, partition_count: int
+    ) -> None:
+        self._settings, self._tagger, self._observer, self._client = settings, tagger, observer, client
+        self._reader = FeedReader(settings)
+        self._output = prepare_destination(client, settings.output_topic, partition_count)
+        self._dead_letters = prepare_destination(client, settings.dead_letters, partition_count)
+        self.destinations = [self._output, self._dead_letters]
+        self.batches_in_flight = int(any(model.classifier.device != "cpu" for model in tagger.models))
+
+    def start(self, batch: Batch) -> Work:
+        with self._observer.timing("read"):
+            readings = self._reader.read_batch(batch.values)
+        with self._observer.timing("classify"):
+            tagging = self._tagger.submit(readings.texts)
+
+        def finish() -> tuple[list[Outgoing], Tally]:
+            with self._observer.timing("classify"):
+                tagged = tagging()
+            with self._observer.timing("write"):
+                return self._write(batch, readings, tagged)
+
+        leading = takewhile(readings.rejects.__contains__, count())
+        return Work(finish, [readings.rejects[row] for row in leading])
+
+    def _write(self, batch: Batch, readings: Readings, tagged: Tagged) -> tuple[list[Outgoing], Tally]:
+        posts = batch if readings.rows is None else batch.select(readings.rows)
+        sources = map(Source, repeat(self._settings.input_topic), posts.partitions, posts.offsets)
+        results = list(map(Result, readings.ids, tagged.tags, sources))
+        for place in readings.deletes:
+            results[place].deleted = True
+        if self._settings.keep:
+            fields = {value: self._reader.kept_fields(value) for value in set(posts.values)}
+            for result, value in zip(results, posts.values, strict=True):
+                result.fields = fields[value]
+        values = list(map(_encode, results))
+
+        deletes, rejects = len(readings.deletes), readings.rejects
+        if too_large := self._too_large(values, posts):
+            rows = readings.rows or range(len(batch))
+            reason = f"the result is over the {self._output.max_bytes:,} bytes that {self._output.name} takes"
+            rejects = rejects | {rows[place]: reason for place in too_large}
+            kept = [place for place, row in enumerate(rows) if row not in rejects]
+            posts, values = posts.select(kept), [values[place] for place in kept]
+            deletes = sum(results[place].deleted for place in kept)
+
+        outgoing = [Outgoing(self._output.name, values, posts.keys, self._output.partitions_for(posts))]
+        if rejects:
+            outgoing.append(
+                dead_letters(batch, rejects, self._settings.input_topic, self._dead_letters, self._client)
+            )
+        outcomes = Counter(
+            post=len(values) - deletes, delete=deletes, skip=readings.skips, reject=len(rejects)
+        )
+        return outgoing, Tally(outcomes, tagged.label_counts)
+
+    def _too_large(self, values: list[bytes], posts: Batch) -> list[int]:
+        room = self._output.room
+        if max(map(len, values), default=0) + max(map(len, filter(None, posts.keys)), default=0) <= room:
+            return []
+        return [
+            place
+            for place, (value, key) in enumerate(zip(values, posts.keys, strict=True))
+            if len(value) + len(key or b"") > room
+        ]
