@@ -151,6 +151,8 @@ def _choose_delimiter(head: list[str], options: ReadOptions, labelled: bool) -> 
         """Whether the delimiter gives a header, and how many cells most rows then have."""
         rows = [cells for _, cells in formats.delimited(head, delimiter) if cells]
         header = _find_header(rows, options, labelled)
+        if header and header[0] and len(rows[header[0]]) == 1:  # More likely a post that says "text".
+            header = None
         return (True, len(rows[header[0]])) if header else (False, sorted(map(len, rows))[len(rows) // 4])
 
     delimiter = max(_DELIMITERS, key=fit)

@@ -189,6 +189,8 @@ def _blank_mention(text: Folded, name: int, length: int) -> None:
     prefix = max(_phrase_before(text, name, _REPLY), _phrase_before(text, name, _CHAIN))
     if _phrase_before(text, name, _RETWEET) and _starts_word(text, name - 4):
         prefix = 4
+    if not prefix and not _starts_word(text, name - 1) and is_alphanumeric(text.kinds[name]):
+        return  # An email address.
     end = name
     while end < length and end - name <= _MAX_NAME and _is_in_name(text, end):
         end += 1

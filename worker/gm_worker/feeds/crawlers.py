@@ -31,7 +31,7 @@ class CsvRow(Struct, gc=False, rename={"text": "正文", "original": "源微博�
 
 
 def read_crawled(item: Crawled) -> Reading | None:
-    text = item.content if item.text is None else item.text
+    text = item.text or item.content
     if text is None:
         return None
     if media_crawler_id := item.comment_id or item.note_id:
@@ -40,6 +40,8 @@ def read_crawled(item: Crawled) -> Reading | None:
         text = _unglue(text[reason.end() :])
     elif item.is_retweet and has_no_own_words(text):
         text = ""
+    elif not item.document_id:
+        return None  # Nothing sets it apart from a flat message.
     return post(raw_id(item.id) or raw_id(item.document_id), text)
 
 
@@ -57,5 +59,5 @@ def read_csv_row(row: CsvRow) -> Reading:
 
 SHAPES = [
     Shape("crawler", CsvRow, read_csv_row, {"正文"}),
-    Shape("crawler", Crawled, read_crawled, {"_id", "comment_id", "note_id", "original", "publish_tool"}),
+    Shape("crawler", Crawled, read_crawled, {"_id", "comment_id", "note_id", "content"}),
 ]

@@ -139,6 +139,9 @@ class ConfluentClient:
     def max_message_bytes(self, topic: str) -> int | None:
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
         with suppress(KafkaException, KeyError):
+            cluster = self._consumer.list_topics(topic, REQUEST_TIMEOUT_S)
+            if cluster.controller_id not in cluster.brokers:  # The request would only time out.
+                return None
             answer = self._admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)[
                 resource
             ].result()
@@ -258,6 +261,7 @@ class ConfluentClient:
             "message.max.bytes": max(max_bytes, 1000),
             "batch.size": batch_bytes,
             "on_delivery": self._on_undelivered,
+            "delivery.report.only.error": True,
         }
         if transactional_id:
             config = {

@@ -13,7 +13,6 @@ REQUIRED = {
     "allow.auto.create.topics": "false",
     "auto.offset.reset": "error",
     "check.crcs": "true",
-    "delivery.report.only.error": "true",
     "enable.auto.commit": "false",
     "enable.auto.offset.store": "false",
     "enable.idempotence": "true",
@@ -41,6 +40,7 @@ _ALIASES = {
     "delivery.timeout.ms": "message.timeout.ms",
 }
 _SET_ELSEWHERE = {
+    "delivery.report.only.error": "every failed delivery must be heard of",
     "bootstrap.servers": "give --brokers",
     "group.id": "give --group",
     "transactional.id": "each process needs its own, which it makes from the group's name",

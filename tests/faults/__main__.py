@@ -1,0 +1,74 @@
+"""The whole fault suite: `python -m tests.faults`. It prints a table, and fails if any run does."""
+
+import argparse
+import sys
+import time
+from dataclasses import astuple
+
+from devtools.services import Kafka, Redis
+from tests.faults.catalogue import faults_for, inflict
+from tests.faults.rig import Rig
+
+
+def every_fault(rig, rounds):
+    names = faults_for(rig.delivery, rig.client) * rounds
+    rig.chance.shuffle(names)
+    for name in names:
+        started = time.monotonic()
+        inflict(rig, name)
+        print(f"  {name}: {time.monotonic() - started:.1f} s, {rig.load.sent:,} posts", file=sys.stderr)
+    return len(names), ""
+
+
+def lost_leaders(rig, rounds):
+    for _ in range(rounds):
+        inflict(rig, "broker killed")
+    return rounds, ""
+
+
+def deaths_on_default_settings(rig, rounds):
+    """No replacement starts until the survivor has taken over."""
+    waits = []
+    for step in ("after send", "before offsets", "after offsets") * rounds:
+        worker = rig.busy_worker()
+        rig.arm(worker, step)
+        died_at = time.monotonic()
+        rig.load.send(60)
+        rig.wait_for_results()
+        waits.append(time.monotonic() - died_at)
+        rig.replace_dead(worker)
+        rig.settle()
+    assert max(waits) < 20, waits
+    return len(waits), f"results again after {min(waits):.1f} to {max(waits):.1f} s"
+
+
+QUICK_SWEEP = {"overrides": {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}}
+RUNS = {
+    "exactly-once": (every_fault, 3, QUICK_SWEEP, {"rate": 8000}),
+    "at-least-once": (every_fault, 1, QUICK_SWEEP, {"rate": 8000, "delivery": "at-least-once"}),
+    "kafka-python": (every_fault, 1, QUICK_SWEEP, {"rate": 1000, "delivery": "at-least-once", "client": "kafka-python"}),
+    "three-nodes": (lost_leaders, 3, {"nodes": 3}, {"rate": 3000, "settings": ()}),
+    "defaults": (deaths_on_default_settings, 2, {}, {"rate": 3000, "settings": ()}),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--run", action="append", choices=RUNS, help="only this run; repeat for several")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    print("| Run | Faults | Posts | Lost | Twice | Unexpected | Out of order | Wrong tags | Readers differ | Note |")
+    print("|---" * 10 + "|")
+    has_failed = False
+    for name in options.run or RUNS:
+        scenario, rounds, cluster, rig_options = RUNS[name]
+        with Kafka(**cluster) as kafka, Redis() as redis, Rig(kafka, redis, seed=options.seed, **rig_options) as rig:
+            faults, note = scenario(rig.start(), rounds)
+            verdict = rig.finish()
+        has_failed |= not verdict.holds(rig.delivery)
+        print(f"| {name} | {faults} | {' | '.join(f'{count:,}' for count in astuple(verdict))} | {note} |", flush=True)
+    sys.exit(has_failed)
+
+
+if __name__ == "__main__":
+    main()

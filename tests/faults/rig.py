@@ -1,0 +1,103 @@
+"""Workers under load on a real broker, ready to have things done to them."""
+
+import random
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from devtools.traffic import create_topic
+from devtools.workers import Worker, wait_for
+from gmcnn.bundle import locate
+from tests.faults.checker import check
+from tests.faults.load import PARTITIONS, Follower, Load
+
+# Shorter than the defaults, so that a fault heals in seconds.
+QUICK_TIMEOUTS = ("session.timeout.ms=3000", "heartbeat.interval.ms=300", "max.poll.interval.ms=5000")
+OUTPUT_MAX_BYTES = 100_000
+
+
+class Rig(ExitStack):
+    model_names = ("twitter-sentiment", "weibo-emotion")
+
+    def __init__(self, kafka, redis=None, *, delivery="exactly-once", client="confluent", rate=2000, seed=0, settings=QUICK_TIMEOUTS, broken=""):
+        super().__init__()
+        self.kafka, self.redis, self.brokers = kafka, redis, kafka.address
+        self.delivery, self.client, self.chance = delivery, client, random.Random(seed)
+        self.input = create_topic(self.brokers, partitions=PARTITIONS)
+        self.output = create_topic(self.brokers, partitions=PARTITIONS, config={"max.message.bytes": str(OUTPUT_MAX_BYTES)})
+        self.dead_letters = f"{self.output}.dead-letters"
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.model = self.folder / "model"
+        self.model.symlink_to(locate(self.model_names[0]))
+        self._options = [
+            *("--brokers", self.brokers, "--input-topic", self.input, "--output-topic", self.output),
+            *("--model", self.model, "--device", "cpu", "--delivery", delivery, "--client", client),
+            *(f"--kafka={setting}" for setting in settings),
+            *(("--redis", redis.url) if redis else ()),
+        ]
+        self._environment = {"FAULTS": str(self.folder), "BROKEN": broken}
+        self.workers = []
+        self.bad, self.unreadable = [], []  # Numbers that should give a dead letter, and nothing.
+        self.load, self.follower = Load(self.brokers, self.input, rate), Follower(self.brokers, self.output)
+
+    def start(self, workers=2):
+        for _ in range(workers):
+            self.add_worker()
+        self.load.start()
+        self.follower.start()
+        self.callback(self.follower.stop)
+        self.callback(self.load.stop)
+        self.settle()
+        return self
+
+    def add_worker(self, *options):
+        program = (sys.executable, "-m", "tests.faults.rigged_worker")
+        worker = self.enter_context(Worker(*self._options, *options, program=program, env=self._environment))
+        self.workers.append(worker)
+        return worker.wait_until_ready()
+
+    def remove(self, worker):
+        self.workers.remove(worker)
+        assert worker.stop() == 0, worker.log
+
+    def replace_dead(self, worker):
+        worker.process.wait(30)
+        self.workers.remove(worker)
+        self.add_worker()
+
+    def busy_worker(self):
+        """One that has just committed and has more coming, so that a fault finds work in flight."""
+        counts = {worker: worker.metric("posts_total") for worker in self.workers}
+        busy = wait_for(lambda: [worker for worker in self.workers if worker.metric("posts_total") > counts[worker]], what="a busy worker")
+        time.sleep(self.chance.uniform(0, 0.1))
+        return self.chance.choice(busy)
+
+    def arm(self, worker, fault):
+        """Returns once the fault has struck."""
+        trigger = self.folder / str(worker.process.pid) / fault
+        trigger.parent.mkdir(exist_ok=True)
+        trigger.touch()
+        wait_for(lambda: not trigger.exists(), what=f"the fault {fault!r} to strike")
+
+    def wait_for_results(self):
+        """Until every partition's results have caught up with what has been sent so far."""
+        sent = self.load.sent
+        try:
+            wait_for(lambda: self.follower.has_seen(sent), 120, "results")
+        except TimeoutError as error:
+            raise TimeoutError("\n".join([str(error), *(worker.log[-3000:] for worker in self.workers)])) from None
+
+    def settle(self):
+        wait_for(lambda: all(worker.metric("partitions") for worker in self.workers), 120, "every worker to own a partition")
+        self.wait_for_results()
+        assert all(worker.process.poll() is None for worker in self.workers)
+
+    def finish(self):
+        self.load.stop()
+        self.wait_for_results()
+        wait_for(lambda: not any(worker.metric("lag_records") for worker in self.workers), what="the lag to drain")
+        for worker in list(self.workers):
+            self.remove(worker)
+        return check(self)

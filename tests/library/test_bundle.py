@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import gmcnn
+from gmcnn.bundle import MANIFEST, STARTERS, VOCABULARY, WEIGHTS, Bundle, starter_names
+from tests.samples import FIXTURES
+
+
+@pytest.fixture
+def folder(small_model, tmp_path):
+    return shutil.copytree(small_model, tmp_path / "model")
+
+
+def edit_manifest(folder, change):
+    manifest = json.loads((folder / MANIFEST).read_text("utf-8"))
+    change(manifest)
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize("name", [MANIFEST, VOCABULARY, WEIGHTS])
+@pytest.mark.parametrize("damage", ["cut", "missing"])
+def test_a_damaged_folder_is_refused_with_a_remedy(folder, name, damage):
+    (folder / name).unlink() if damage == "missing" else (folder / name).write_bytes((folder / name).read_bytes()[:-9])
+    with pytest.raises(gmcnn.UserError, match=r"damaged.*train it again"):
+        gmcnn.load(folder)
+
+
+def test_a_newer_format_asks_for_an_upgrade(folder):
+    edit_manifest(folder, lambda manifest: manifest.update(format_version=99, scoring=None))
+    with pytest.raises(gmcnn.UserError, match="Upgrade"):
+        gmcnn.load(folder)
+
+
+def test_a_mistyped_name_lists_the_starters():
+    with pytest.raises(gmcnn.UserError, match="weibo-emotion"):
+        gmcnn.load("weibo-emotions")
+
+
+def test_the_fingerprint_follows_what_affects_a_score_and_nothing_else(folder):
+    original = Bundle.load(folder).fingerprint
+    edit_manifest(folder, lambda manifest: manifest.update(sources=["elsewhere"]))
+    assert Bundle.load(folder).fingerprint == original
+    edit_manifest(folder, lambda manifest: manifest["scoring"]["text"].update(stop_words=["the"]))
+    assert Bundle.load(folder).fingerprint != original
+
+
+def test_saving_replaces_a_model_but_never_other_files(folder):
+    bundle = Bundle.load(folder)
+    bundle.save(folder)
+    assert Bundle.load(folder).fingerprint == bundle.fingerprint
+    (folder / "labels.csv").write_text("precious")
+    with pytest.raises(gmcnn.UserError, match="not a model's"):
+        bundle.save(folder)
+    assert (folder / "labels.csv").read_text() == "precious"
+
+
+def test_a_folder_of_format_1_still_gives_its_scores():
+    expected = json.loads((FIXTURES / "format_1_scores.json").read_text("utf-8"))
+    assert np.allclose(gmcnn.load(FIXTURES / "format_1").scores(list(expected)), list(expected.values()), atol=2e-3)
+
+
+@pytest.mark.parametrize("name", starter_names())
+def test_starters_are_small_and_credit_their_data(name):
+    assert sum(file.stat().st_size for file in (STARTERS / name).iterdir()) < 10_000_000
+    assert "labelled for" in (STARTERS / name / "README.md").read_text("utf-8")

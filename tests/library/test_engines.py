@@ -1,0 +1,96 @@
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+import gmcnn
+from gmcnn.bundle import Bundle, starter_names
+from gmcnn.classifier import Classifier
+from gmcnn.engines.splitting import submit_in_halves_if_needed
+from gmcnn.text.packing import pack
+from tests.samples import labelled_posts
+
+
+def posts_from(words, count):
+    chance = random.Random(0)
+    return [" ".join(chance.choices(words[3:4000], k=chance.randint(1, 40))) for _ in range(count)]
+
+
+@pytest.mark.parametrize("name", starter_names())
+def test_the_compiled_engine_agrees_with_torch(name):
+    bundle = Bundle.load(name)
+    posts = posts_from(bundle.words, 2000)
+    compiled, plain = (Classifier(bundle, compiled=flag).scores(posts) for flag in (True, False))
+    assert (compiled.argmax(1) == plain.argmax(1)).mean() >= 0.99
+    assert np.abs(compiled - plain).max() < 0.04
+
+
+@pytest.mark.parametrize("name", starter_names())
+def test_scores_are_identical_alone_and_in_any_batch(name):
+    model = gmcnn.load(name)
+    posts = ["好", "a", "", "。", "好 good " * 900, *posts_from(Bundle.load(name).words, 100)]
+    together = model.scores(posts)
+    assert np.array_equal(together, np.concatenate([model.scores([post]) for post in posts]))
+    assert np.array_equal(together, model.scores(posts[::-1])[::-1])
+
+
+def test_serving_does_not_import_torch():
+    program = "import sys, gmcnn; gmcnn.load('weibo-emotion').classify(['好']); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_text_with_no_known_word_gets_no_tag():
+    assert gmcnn.load("twitter-sentiment").classify(["", " ", "?!", "http://t.cn/x", "@someone", "zxqvjkw"]) == [()] * 6
+
+
+def test_top_k_and_min_score_choose_among_the_scores(small_model):
+    model = gmcnn.load(small_model)
+    (tags,) = model.classify(["wonderful soup"], top_k=9)
+    assert [tag.score for tag in tags] == pytest.approx(sorted(model.scores(["wonderful soup"])[0], reverse=True), abs=6e-4)
+    assert tags[0].label == "glad"
+    assert model.classify(["wonderful soup", "soup"], top_k=3, min_score=0.9) == [tags[:1], ()]
+    assert model.classify([]) == []
+
+
+def test_one_classifier_serves_several_threads(small_model):
+    model, texts = gmcnn.load(small_model), [text for text, _ in labelled_posts(3000)]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(model.classify, [texts] * 8)) == [model.classify(texts)] * 8
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_asking_for_a_missing_gpu_names_the_remedy():
+    with pytest.raises(gmcnn.UserError, match="--device cpu"):
+        gmcnn.load("weibo-emotion", device="cuda")
+
+
+def test_a_batch_too_large_for_memory_is_split_and_loses_nothing(small_model):
+    model = gmcnn.load(small_model)
+    encoded = model.encoder.encode(pack([text for text, _ in labelled_posts(50)]))
+
+    def cramped(batch):
+        if len(batch.known_words) > 7:
+            raise torch.OutOfMemoryError
+        return model.engine.submit(batch)
+
+    assert np.array_equal(submit_in_halves_if_needed(cramped, encoded)(), model.engine.submit(encoded)())
+
+
+@pytest.mark.parametrize("name", ["weibo-emotion", "small"])
+def test_the_triton_kernel_agrees_with_torch_with_several_batches_in_flight(name, small_model):
+    """On a GPU where there is one, else in Triton's interpreter."""
+    device = "cuda:0" if torch.cuda.is_available() else "cpu"
+    pytest.importorskip("triton")
+    from gmcnn.engines.gpu import GpuEngine
+
+    bundle = Bundle.load(small_model if name == "small" else name)
+    plain, compiled, engine = Classifier(bundle, compiled=False), Classifier(bundle), GpuEngine(bundle, device)
+    posts = [bundle.words[5], *posts_from(bundle.words, 11)]
+    batches = [plain.encoder.encode(pack(posts[start : start + 4])) for start in (0, 4, 8)]
+    for batch, pending in [(batch, engine.submit(batch)) for batch in batches]:
+        assert np.allclose(pending(), compiled.engine.submit(batch)(), atol=1e-4)
+        assert np.allclose(pending(), plain.engine.submit(batch)(), atol=0.15)

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from devtools.traffic import create_topic, read, send
+
+CLIENTS = {"confluent": (), "kafka-python": ("--client", "kafka-python", "--delivery", "at-least-once")}
+
+
+class Stream:
+    """A fresh input topic, and the options that point a worker at it."""
+
+    def __init__(self, brokers, partitions=3):
+        self.brokers = brokers
+        self.input = create_topic(brokers, partitions=partitions)
+        self.output = f"{self.input}-tagged"
+        self.dead_letters = f"{self.output}.dead-letters"
+        self.topics = ("--input-topic", self.input, "--output-topic", self.output)
+        self.options = ("--brokers", brokers, *self.topics)
+
+    def send(self, values, **options):
+        send(self.brokers, self.input, values, **options)
+
+    def results(self):
+        return [json.loads(message.value()) for message in read(self.brokers, self.output)]
+
+    def letters(self):
+        return list(read(self.brokers, self.dead_letters))
+
+
+@pytest.fixture
+def stream(kafka):
+    return Stream(kafka.address)
+
+
+@pytest.fixture(params=CLIENTS)
+def client_options(request):
+    return CLIENTS[request.param]

@@ -1,0 +1,130 @@
+import json
+import time
+
+from devtools.services import Kafka, free_port
+from devtools.traffic import create_topic, open_producer, read
+from devtools.workers import Worker, records, run, wait_for
+from tests.samples import case_bytes, feed_cases, flat_messages
+from tests.streaming.conftest import Stream
+
+
+def consume(stream, *options):
+    done = run("consume", *stream.options, "--until-end", *options)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_each_post_gives_one_result_under_its_key_with_the_tags_of_predict(stream, client_options):
+    messages = flat_messages(3000)
+    stream.send(messages, keyed=True)
+    consume(stream, *client_options)
+    consume(stream, *client_options)
+    results = {message.key().decode(): json.loads(message.value()) for message in read(stream.brokers, stream.output)}
+    assert len(stream.results()) == len(results) == 3000
+    for number, offline in enumerate(records("predict", "--input", "-", stdin=b"\n".join(messages))):
+        source = {"topic": stream.input, "partition": number % 3, "offset": number // 3}
+        assert results[str(number)] == {"id": str(number), "tags": offline["tags"], "source": source}
+        assert len(offline["tags"]) == 1
+
+
+def test_every_shape_is_read_from_one_topic_and_bad_records_keep_their_bytes(stream, client_options):
+    cases, bad = feed_cases(), [b"private words", b'{"text": "private \xff"}', b'{"private": 1}', b'{"text": "' + b"private" * 9000 + b'"}']
+    stream.send([*map(case_bytes, cases), *bad, b'[{"id": 1, "text": "one"}, {"id": 2, "text": "two"}]'])
+    log = consume(stream, *client_options, "--max-message-bytes", 50_000, "--keep", "lang")
+    outcomes, results = [case["expect"]["outcome"] for case in cases], stream.results()
+    assert len(results) == outcomes.count("post") + outcomes.count("delete") + 2
+    assert [result["tags"] for result in results if result.get("deleted")] == [[]] * outcomes.count("delete")
+    assert {result["fields"]["lang"] for result in results} == {"en", None}
+    assert sorted(letter.value() for letter in stream.letters()) == sorted(bad)
+    assert all(dict(letter.headers())["gm-reason"] for letter in stream.letters())
+    assert "private" not in log
+    peeked = records("peek", "--brokers", stream.brokers, "--input-topic", stream.input, *client_options[:2])
+    assert [row["outcome"] for row in peeked].count("skip") == outcomes.count("skip")
+
+
+def test_a_letter_too_large_for_its_topic_is_cut_flagged_and_not_replayed(stream):
+    create_topic(stream.brokers, stream.dead_letters, config={"max.message.bytes": "2000"})
+    stream.send([b"x" * 9000, *flat_messages(1)])
+    consume(stream)
+    (letter,) = records("dead-letters", "show", "--brokers", stream.brokers, "--output-topic", stream.output)
+    assert letter["truncated"]
+    assert letter["source"] == {"topic": stream.input, "partition": 0, "offset": 0}
+    assert records("dead-letters", "replay", *stream.options)[0]["too_large"] == 1
+
+
+def test_a_replay_sends_each_letter_once_and_cannot_loop(stream):
+    stream.send([b'{"id": "1", "body": "lovely"}', b"hopeless"])
+    consume(stream)
+    replayed = []
+    for _ in range(4):
+        replayed.append(records("dead-letters", "replay", *stream.options)[0]["replayed"])
+        consume(stream, "--text-field", "body")
+    assert replayed == [2, 1, 1, 0]
+    assert [result["id"] for result in stream.results()] == ["1"]
+
+
+def test_a_wrong_field_setting_stops_a_new_group_with_nothing_committed(stream):
+    stream.send(flat_messages(1500))
+    done = run("consume", *stream.options, "--text-field", "body", "--batch-size", 100)
+    assert done.returncode == 1
+    assert "--text-field" in done.stderr
+    assert "--allow-unreadable-start" in done.stderr
+    assert stream.letters() == []
+    consume(stream)
+    assert len(stream.results()) == 1500
+    stream.send(flat_messages(1500))
+    consume(stream, "--text-field", "body")  # A flood later on blocks nothing.
+    consume(stream, "--text-field", "body", "--group", stream.input, "--allow-unreadable-start")
+    assert len(stream.letters()) == 1500 + 3000
+
+
+def test_until_end_passes_transaction_markers_and_an_empty_topic(stream, client_options):
+    consume(stream, *client_options)
+    producer = open_producer(stream.brokers, **{"transactional.id": stream.input})
+    producer.init_transactions(30)
+    for end in (producer.commit_transaction, producer.abort_transaction):
+        producer.begin_transaction()
+        producer.produce(stream.input, flat_messages(1)[0], partition=0)
+        producer.flush(30)
+        end(30)
+    consume(stream, *client_options)
+    assert len(stream.results()) == 1
+    assert "is 0 behind" in records("doctor", *stream.options, *client_options)[1]["detail"]
+
+
+def test_sigterm_drains_so_that_even_at_least_once_repeats_nothing(stream):
+    stream.send(flat_messages(20_000))
+    options = (*stream.options, "--delivery", "at-least-once")
+    with Worker(*options, "--batch-size", 5) as worker:
+        wait_for(lambda: worker.metric("posts_total"))
+        assert worker.stop() == 0
+    assert 0 < len(stream.results()) < 20_000
+    consume(stream, *options)
+    assert len(stream.results()) == 20_000
+
+
+def test_an_unreachable_broker_or_missing_topic_gives_one_line(stream, client_options):
+    cases = [(f"127.0.0.1:{free_port()}", stream.input, "Check --brokers"), (stream.brokers, "absent", "absent does not exist")]
+    for brokers, topic, message in cases:
+        started = time.monotonic()
+        done = run("consume", "--brokers", brokers, "--input-topic", topic, "--output-topic", "out", *client_options)
+        (line,) = [line for line in map(json.loads, done.stderr.splitlines()) if line["level"] != "info"]
+        assert (done.returncode, message in line["message"]) == (1, True)
+        assert time.monotonic() - started < 60
+
+
+def test_a_cluster_without_transactions_names_the_other_delivery(service):
+    stream = Stream(service(lambda: Kafka(overrides={"transaction.state.log.replication.factor": 3})).address)
+    stream.send(flat_messages(5))
+    done = run("consume", *stream.options)
+    assert (done.returncode, "--delivery at-least-once" in done.stderr) == (1, True)
+    consume(stream, "--delivery", "at-least-once")
+    assert len(stream.results()) == 5
+
+
+def test_doctor_names_each_fix(stream):
+    assert {check["status"] for check in records("doctor", *stream.options)} == {"ok", "skipped"}
+    wrong = ("--input-topic", "absent", "--model", "absent", "--device", "cuda:99", "--redis", f"redis://127.0.0.1:{free_port()}")
+    done = run("doctor", *stream.options, *wrong)
+    failed = {check["check"] for check in map(json.loads, done.stdout.splitlines()) if check["status"] == "failed"}
+    assert (done.returncode, failed) == (1, {"input topic", "model", "device", "redis"})
