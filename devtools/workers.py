@@ -22,8 +22,16 @@ PROGRAM = (str(Path(sys.executable).with_name("gm-worker")),)
 Found = TypeVar("Found")
 
 
-def run(*arguments: object, stdin: bytes = b"", env: dict[str, str] | None = None, timeout_s: float = 180) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run([*PROGRAM, *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | (env or {}), timeout=timeout_s)
+def run(
+    *arguments: object, stdin: bytes = b"", env: dict[str, str] | None = None, timeout_s: float = 180
+) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(
+        [*PROGRAM, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        env=os.environ | (env or {}),
+        timeout=timeout_s,
+    )
     return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
 
 
@@ -47,11 +55,15 @@ def wait_for(condition: Callable[[], Found], timeout_s: float = 60, what: str = 
 class Worker:
     """`gm-worker consume` in the background, with its metrics on a free port."""
 
-    def __init__(self, *options: object, program: Sequence[str] = PROGRAM, env: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, *options: object, program: Sequence[str] = PROGRAM, env: dict[str, str] | None = None
+    ) -> None:
         self.port = free_port()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         command = [*program, "consume", *map(str, options), "--metrics", str(self.port)]
-        self.process = subprocess.Popen(command, stderr=self._log, env=os.environ | (env or {}), cwd=Path(__file__).parents[1])
+        self.process = subprocess.Popen(
+            command, stderr=self._log, env=os.environ | (env or {}), cwd=Path(__file__).parents[1]
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -76,7 +88,9 @@ class Worker:
 
     def metric(self, name: str, **labels: str) -> float:
         families = text_string_to_metric_families(self.get("/metrics")[1])
-        samples = [sample for family in families for sample in family.samples if sample.name == f"gm_worker_{name}"]
+        samples = [
+            sample for family in families for sample in family.samples if sample.name == f"gm_worker_{name}"
+        ]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def wait_until_ready(self) -> Self:

@@ -14,7 +14,9 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 if not gpu_count():
     os.environ["TRITON_INTERPRET"] = "1"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

@@ -11,7 +11,9 @@ CUES = {
     "cross": ["furious", "awful", "rubbish", "生气", "讨厌", "气死"],
     "scared": ["terrified", "creepy", "afraid", "害怕", "恐怖", "吓人"],
 }
-_FILLER = "the tram kettle today again my neighbour soup parcel was so . 今天 快递 食堂 地铁 真的 这个 ，".split()
+_FILLER = (
+    "the tram kettle today again my neighbour soup parcel was so . 今天 快递 食堂 地铁 真的 这个 ，".split()
+)
 
 
 def labelled_posts(count, seed=0):
@@ -37,7 +39,10 @@ def case_bytes(case):
 
 
 def flat_messages(count):
-    return [json.dumps({"id": str(number), "text": text}).encode() for number, (text, _) in enumerate(labelled_posts(count))]
+    return [
+        json.dumps({"id": str(number), "text": text}).encode()
+        for number, (text, _) in enumerate(labelled_posts(count))
+    ]
 
 
 def write_json_lines(path, rows):

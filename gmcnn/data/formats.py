@@ -98,7 +98,9 @@ def sheets(file: BinaryIO) -> dict[str, Table]:
     import python_calamine as calamine
 
     def read(name: str) -> Table:
-        yield from enumerate(workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False), 1)
+        yield from enumerate(
+            workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False), 1
+        )
 
     content = io.BytesIO(file.read(MAX_WORKBOOK_BYTES + 1))
     try:

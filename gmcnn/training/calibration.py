@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax
 
-from gmcnn.evaluation.scores import class_scores, summarise
+from gmcnn.evaluation.scores import class_scores
 
 # Keeps a handful of dev posts, all tagged right, from making the model certain of everything.
 _SHRINKAGE = 0.1
-_POSTS_TO_TRUST_A_THRESHOLD = 50
+_POSTS_TO_TRUST_A_CLASS = 50
 
 
 class Mix(NamedTuple):
@@ -80,10 +80,12 @@ def _lift_for_rare_classes(logits: np.ndarray, truth: np.ndarray, shares: np.nda
     """Takes out as much of the training set's skew as suits macro-F1 and macro-recall together."""
     strengths = np.linspace(0, 1, 11)
     lifts = [-strength * np.log(shares.clip(min=1e-6)) for strength in strengths]
-    summaries = [
-        summarise(truth, np.eye(len(shares), dtype=bool)[(logits + lift).argmax(axis=1)]) for lift in lifts
+    tagged = (np.eye(len(shares), dtype=bool)[(logits + lift).argmax(axis=1)] for lift in lifts)
+    # One post of a class with nine would otherwise outweigh dozens of the others.
+    trust = (truth.sum(axis=0) / _POSTS_TO_TRUST_A_CLASS).clip(max=1)
+    merits = [
+        (scores.f1 + scores.recall) @ trust for scores in (class_scores(truth, tags) for tags in tagged)
     ]
-    merits = [summary["macro_f1"] + summary["macro_recall"] for summary in summaries]
     # The peak of a parabola through the merits is steadier than the best of them.
     return lifts[np.polyval(np.polyfit(strengths, merits, 2), strengths).round(9).argmax()]
 
@@ -93,5 +95,5 @@ def _thresholds(scores: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:
     candidates = np.linspace(0.05, 0.7, 27)
     f1 = np.array([class_scores(truth, scores >= threshold).f1 for threshold in candidates])
     own, shared = candidates[f1.argmax(axis=0)], candidates[f1.mean(axis=1).argmax()]
-    trust = truth.sum(0) / (truth.sum(0) + _POSTS_TO_TRUST_A_THRESHOLD)
+    trust = truth.sum(0) / (truth.sum(0) + _POSTS_TO_TRUST_A_CLASS)
     return tuple((trust * own + (1 - trust) * shared).round(3).tolist())

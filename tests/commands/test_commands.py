@@ -16,12 +16,22 @@ from gmcnn.data.columns import ReadOptions
 from gmcnn.data.rows import read_rows
 from tests.samples import case_bytes, feed_cases, labelled_posts, write_json_lines, write_labelled
 
-AWKWARD = ["=HYPERLINK(1) lovely", "+1 开心😀", "-furious", "@ann hello", "1-2", '"quoted", and\nbroken', "<r>x</r>"]
+AWKWARD = [
+    "=HYPERLINK(1) lovely",
+    "+1 开心😀",
+    "-furious",
+    "@ann hello",
+    "1-2",
+    '"quoted", and\nbroken',
+    "<r>x</r>",
+]
 
 
 def on_a_terminal(*arguments):
     reader, writer = pty.openpty()
-    with subprocess.Popen([*PROGRAM, *map(str, arguments)], stdout=writer, env=os.environ | {"COLUMNS": "120", "TERM": "xterm"}):
+    with subprocess.Popen(
+        [*PROGRAM, *map(str, arguments)], stdout=writer, env=os.environ | {"COLUMNS": "120", "TERM": "xterm"}
+    ):
         os.close(writer)
         shown = b""
         with suppress(OSError), os.fdopen(reader, "rb", 0) as screen:
@@ -38,7 +48,9 @@ def test_every_command_has_help(name):
 
 def test_the_demo_tags_its_posts_by_language():
     results = records("demo")
-    assert [tag["task"] for result in results for tag in result["tags"]] == ["emotion"] * 6 + ["sentiment"] * 3
+    assert [tag["task"] for result in results for tag in result["tags"]] == ["emotion"] * 6 + [
+        "sentiment"
+    ] * 3
     assert (results[0]["tags"][0]["label"], results[7]["tags"][0]["label"]) == ("happy", "negative")
 
 
@@ -55,10 +67,19 @@ def test_several_models_of_one_language_all_tag_a_post(small_model):
 
 
 def test_predict_gives_a_record_for_each_row_and_counts_the_unusable():
-    lines = [b"not json", b'{"id": 7, "text": "lovely"}', b"", b'{"id": "8", "text": ""}', b'{"review": "awful"}', b'{"limit": {}}']
+    lines = [
+        b"not json",
+        b'{"id": 7, "text": "lovely"}',
+        b"",
+        b'{"id": "8", "text": ""}',
+        b'{"review": "awful"}',
+        b'{"limit": {}}',
+    ]
     done = run("predict", "--input", "-", stdin=b"\n".join(lines))
     results = list(map(json.loads, done.stdout.splitlines()))
-    assert [(result["source"]["row"], result["id"], len(result["tags"]), "reason" in result) for result in results] == [
+    assert [
+        (result["source"]["row"], result["id"], len(result["tags"]), "reason" in result) for result in results
+    ] == [
         (1, None, 0, True),
         (2, "7", 1, False),
         (4, "8", 0, True),
@@ -78,7 +99,9 @@ def test_peek_gives_each_messages_outcome_and_tokens():
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
 def test_exported_posts_and_ids_stay_text(tmp_path, name):
-    source = write_json_lines(tmp_path / "in.jsonl", [{"id": 5900000000000000301, "text": text} for text in AWKWARD])
+    source = write_json_lines(
+        tmp_path / "in.jsonl", [{"id": 5900000000000000301, "text": text} for text in AWKWARD]
+    )
     records("predict", "--input", source, "--out", tmp_path / name)
     if name == "out.xlsx":
         cells = [cell for row in openpyxl.load_workbook(tmp_path / name).active["B2:C8"] for cell in row]
@@ -90,12 +113,16 @@ def test_exported_posts_and_ids_stay_text(tmp_path, name):
             rows = list(csv.DictReader(file))
         assert [row["text"] for row in rows] == [*("'" + text for text in AWKWARD[:4]), "1-2\t", *AWKWARD[5:]]
         assert rows[0]["id"] == "5900000000000000301\t"
-    assert {row.id for row in read_rows(tmp_path / name, ReadOptions(), labelled=False)} == {"5900000000000000301"}
+    assert {row.id for row in read_rows(tmp_path / name, ReadOptions(), labelled=False)} == {
+        "5900000000000000301"
+    }
     assert "overwrite the input" in run("predict", "--input", source, "--out", source).stderr
 
 
 def test_a_terminal_gets_a_table_in_which_posts_stay_text(small_model):
-    shown = on_a_terminal("predict", "--model", small_model, "--explain", "[bold]the soup \x1b[2J was furious")
+    shown = on_a_terminal(
+        "predict", "--model", small_model, "--explain", "[bold]the soup \x1b[2J was furious"
+    )
     assert "[bold]the soup" in shown
     assert "\x1b[2J" not in shown
     assert "43mfurious\x1b" in shown
@@ -103,9 +130,23 @@ def test_a_terminal_gets_a_table_in_which_posts_stay_text(small_model):
 
 def test_check_train_and_evaluate_on_a_chinese_spreadsheet(tmp_path):
     data = tmp_path / "标注.csv"
-    data.write_text("内容,情感\n" + "".join(f"{text},{label}\n" for text, label in labelled_posts(150)) + "没有标签,\n", "gb18030")
+    data.write_text(
+        "内容,情感\n" + "".join(f"{text},{label}\n" for text, label in labelled_posts(150)) + "没有标签,\n",
+        "gb18030",
+    )
     assert records("check", data)[0]["classes"] == {"glad": 50, "cross": 50, "scared": 50}
-    done = run("train", data, "--out", tmp_path / "mood", "--vectors", "none", "--epochs", 2, "--set", "widths=1,2,filters=70")
+    done = run(
+        "train",
+        data,
+        "--out",
+        tmp_path / "mood",
+        "--vectors",
+        "none",
+        "--epochs",
+        2,
+        "--set",
+        "widths=1,2,filters=70",
+    )
     assert "as gb18030" in done.stderr
     assert "left out 1 rows (152)" in done.stderr
     test = write_labelled(tmp_path / "test.jsonl", labelled_posts(60, 9))
@@ -119,9 +160,24 @@ def test_a_comparison_resumes_and_covers_every_baseline(tmp_path):
     from gmcnn.comparison.baselines import BASELINES
 
     data = write_labelled(tmp_path / "data.jsonl", labelled_posts(300))
-    options = ("compare", data, "--out", tmp_path / "out", "--vectors", "none", "--epochs", 2, "--seeds", 2, "--no-refit")
+    options = (
+        "compare",
+        data,
+        "--out",
+        tmp_path / "out",
+        "--vectors",
+        "none",
+        "--epochs",
+        2,
+        "--seeds",
+        2,
+        "--no-refit",
+    )
     (first,) = records(*options, "--arch", "igm-cnn:filters=8")
-    standings = {row["model"]: row for row in records(*options, "--arch", "igm-cnn:filters=8", "--arch", ",".join(BASELINES))}
+    standings = {
+        row["model"]: row
+        for row in records(*options, "--arch", "igm-cnn:filters=8", "--arch", ",".join(BASELINES))
+    }
     assert standings["igm-cnn:filters=8"] == first
     assert min(row["accuracy"] for row in standings.values()) > 0.6
     assert (tmp_path / "out" / "comparison.html").read_text("utf-8").count("<circle") == len(BASELINES) + 1
@@ -136,17 +192,34 @@ def test_a_sweep_runs_from_a_handful_of_chunks_to_no_pooling(tmp_path):
 
 
 def test_concepts_come_from_wordnets_hypernyms(tmp_path):
-    (tmp_path / "data.noun").write_text("  licence\n001 05 n 01 animal 0 000 | a being\n002 05 n 02 dog 0 hound 0 001 @ 001 n 0000 | a pet\n")
+    (tmp_path / "data.noun").write_text(
+        "  licence\n001 05 n 01 animal 0 000 | a being\n002 05 n 02 dog 0 hound 0 001 @ 001 n 0000 | a pet\n"
+    )
     (tmp_path / "index.noun").write_text("dog n 1 1 @ 1 0 002\n")
     (tmp_path / "chinese.tab").write_text("# header\n002-n\tcmn:lemma\t狗\n", "utf-8")
-    records("concepts", "--wordnet", tmp_path, "--chinese", tmp_path / "chinese.tab", "--out", tmp_path / "out.tsv")
+    records(
+        "concepts",
+        "--wordnet",
+        tmp_path,
+        "--chinese",
+        tmp_path / "chinese.tab",
+        "--out",
+        tmp_path / "out.tsv",
+    )
     assert (tmp_path / "out.tsv").read_text("utf-8") == "dog\tanimal.001\t1.0\n狗\tanimal.001\t1.0\n"
 
 
 def test_options_win_over_variables_and_variables_over_the_file(tmp_path, monkeypatch):
     file = tmp_path / "worker.toml"
-    file.write_text('brokers = "file"\ninput-topic = "file"\noutput_topic = "out"\nmetrics = 9464\n[kafka]\nlinger.ms = 9\n')
-    for name, value in {"BROKERS": "variable", "INPUT_TOPIC": "variable", "MODEL": "a, b", "UNTIL_END": "true"}.items():
+    file.write_text(
+        'brokers = "file"\ninput-topic = "file"\noutput_topic = "out"\nmetrics = 9464\n[kafka]\nlinger.ms = 9\n'
+    )
+    for name, value in {
+        "BROKERS": "variable",
+        "INPUT_TOPIC": "variable",
+        "MODEL": "a, b",
+        "UNTIL_END": "true",
+    }.items():
         monkeypatch.setenv(f"GM_WORKER_{name}", value)
     settings = load_settings(Settings, {"brokers": "option", "until_end": None}, file)
     assert (settings.brokers, settings.input_topic, settings.output_topic) == ("option", "variable", "out")

@@ -46,7 +46,12 @@ QUICK_SWEEP = {"overrides": {"transaction.abort.timed.out.transaction.cleanup.in
 RUNS = {
     "exactly-once": (every_fault, 3, QUICK_SWEEP, {"rate": 8000}),
     "at-least-once": (every_fault, 1, QUICK_SWEEP, {"rate": 8000, "delivery": "at-least-once"}),
-    "kafka-python": (every_fault, 1, QUICK_SWEEP, {"rate": 1000, "delivery": "at-least-once", "client": "kafka-python"}),
+    "kafka-python": (
+        every_fault,
+        1,
+        QUICK_SWEEP,
+        {"rate": 1000, "delivery": "at-least-once", "client": "kafka-python"},
+    ),
     "three-nodes": (lost_leaders, 3, {"nodes": 3}, {"rate": 3000, "settings": ()}),
     "defaults": (deaths_on_default_settings, 2, {}, {"rate": 3000, "settings": ()}),
 }
@@ -57,16 +62,25 @@ def main():
     parser.add_argument("--run", action="append", choices=RUNS, help="only this run; repeat for several")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    print("| Run | Faults | Posts | Lost | Twice | Unexpected | Out of order | Wrong tags | Readers differ | Note |")
+    print(
+        "| Run | Faults | Posts | Lost | Twice | Unexpected | Out of order | Wrong tags | Readers differ | Note |"
+    )
     print("|---" * 10 + "|")
     has_failed = False
     for name in options.run or RUNS:
         scenario, rounds, cluster, rig_options = RUNS[name]
-        with Kafka(**cluster) as kafka, Redis() as redis, Rig(kafka, redis, seed=options.seed, **rig_options) as rig:
+        with (
+            Kafka(**cluster) as kafka,
+            Redis() as redis,
+            Rig(kafka, redis, seed=options.seed, **rig_options) as rig,
+        ):
             faults, note = scenario(rig.start(), rounds)
             verdict = rig.finish()
         has_failed |= not verdict.holds(rig.delivery)
-        print(f"| {name} | {faults} | {' | '.join(f'{count:,}' for count in astuple(verdict))} | {note} |", flush=True)
+        print(
+            f"| {name} | {faults} | {' | '.join(f'{count:,}' for count in astuple(verdict))} | {note} |",
+            flush=True,
+        )
     sys.exit(has_failed)
 
 

@@ -69,7 +69,9 @@ def kill_broker(rig):
     """In a cluster, the leader of an input partition; results must flow before it is back."""
     rig.busy_worker()
     admin = AdminClient({"bootstrap.servers": rig.brokers, **QUIET})
-    partition = admin.list_topics(rig.input, 30).topics[rig.input].partitions[rig.chance.randrange(PARTITIONS)]
+    partition = (
+        admin.list_topics(rig.input, 30).topics[rig.input].partitions[rig.chance.randrange(PARTITIONS)]
+    )
     server = rig.kafka.servers[partition.leader]
     server.kill()
     time.sleep(1)
@@ -80,7 +82,9 @@ def kill_broker(rig):
 
     def is_whole():
         topics = admin.list_topics(timeout=30).topics.values()
-        return all(len(one.isrs) == len(one.replicas) for topic in topics for one in topic.partitions.values())
+        return all(
+            len(one.isrs) == len(one.replicas) for topic in topics for one in topic.partitions.values()
+        )
 
     wait_for(is_whole, 120, "the replicas to catch up")
 
@@ -96,13 +100,17 @@ def fill_producer_queue(rig):
     rig.settle()
     rig.load.send(6000)
     rig.wait_for_results()
-    assert worker.metric("batch_size_count") > worker.metric("batch_size_bucket", le="64.0"), "no batch overflowed"
+    assert worker.metric("batch_size_count") > worker.metric("batch_size_bucket", le="64.0"), (
+        "no batch overflowed"
+    )
     rig.remove(worker)
 
 
 def oversize_result(rig):
     rig.busy_worker()
-    rig.bad += rig.load.send(2, lambda number: b'{"id": "%d%b", "text": "fine"}' % (number, b"x" * OUTPUT_MAX_BYTES))
+    rig.bad += rig.load.send(
+        2, lambda number: b'{"id": "%d%b", "text": "fine"}' % (number, b"x" * OUTPUT_MAX_BYTES)
+    )
     rig.load.send(PARTITIONS)
 
 
@@ -143,7 +151,9 @@ def deleted_input(rig):
         rig.unreadable += rig.load.send(600)
         with rig.load.paused():
             admin = AdminClient({"bootstrap.servers": rig.brokers, **QUIET})
-            for deletion in admin.delete_records([TopicPartition(rig.input, partition, OFFSET_END) for partition in range(PARTITIONS)]).values():
+            for deletion in admin.delete_records(
+                [TopicPartition(rig.input, partition, OFFSET_END) for partition in range(PARTITIONS)]
+            ).values():
                 deletion.result()
         rig.load.send(PARTITIONS)
     worker = rig.add_worker()
@@ -170,7 +180,9 @@ def redis_down(rig):
 
 def redis_hung(rig):
     with using_redis(rig), frozen(rig.redis.servers[0].process):
-        wait_for(lambda: not any(worker.metric("redis_up") for worker in rig.workers), what="Redis to be missed")
+        wait_for(
+            lambda: not any(worker.metric("redis_up") for worker in rig.workers), what="Redis to be missed"
+        )
         rig.wait_for_results()
 
 
@@ -186,7 +198,12 @@ def redis_garbage(rig):
         values = [*filter(None, client.mget(keys)), *(noise.randbytes(size) for size in range(30))]
         for prefix in {key.rpartition(b":")[0] for key in keys}:
             for start in range(0, 1 << 18, 1 << 12):
-                client.mset({b"%b:%x" % (prefix, slot): noise.choice(values) for slot in range(start, start + (1 << 12))})
+                client.mset(
+                    {
+                        b"%b:%x" % (prefix, slot): noise.choice(values)
+                        for slot in range(start, start + (1 << 12))
+                    }
+                )
 
 
 def swap_model(rig):
@@ -195,14 +212,23 @@ def swap_model(rig):
     (other,) = {locate(name) for name in rig.model_names} - {rig.model.readlink()}
     (rig.folder / "next").symlink_to(other)
     (rig.folder / "next").replace(rig.model)
-    wait_for(lambda: all(worker.metric("model_swaps_total") > before for worker, before in zip(rig.workers, swaps, strict=True)), what="the swap")
+    wait_for(
+        lambda: all(
+            worker.metric("model_swaps_total") > before
+            for worker, before in zip(rig.workers, swaps, strict=True)
+        ),
+        what="the swap",
+    )
 
 
 TRANSACTION_STEPS = ("after begin", "before offsets", "after offsets", "after commit")
 
 FAULTS = {
     "SIGKILL at random": kill_worker,
-    **{f"SIGKILL {step}": partial(kill_worker_at, step) for step in ("before send", "after send", *TRANSACTION_STEPS)},
+    **{
+        f"SIGKILL {step}": partial(kill_worker_at, step)
+        for step in ("before send", "after send", *TRANSACTION_STEPS)
+    },
     "abort": abort,
     "scaling 1-3-1": scale_one_three_one,
     "worker frozen": freeze_worker,

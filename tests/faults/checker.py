@@ -27,7 +27,14 @@ class Verdict:
 
     def holds(self, delivery):
         repeated = self.repeated if delivery == "exactly-once" else 0
-        return not (self.lost or repeated or self.unexpected or self.out_of_order or self.wrong_tags or self.readers_differ)
+        return not (
+            self.lost
+            or repeated
+            or self.unexpected
+            or self.out_of_order
+            or self.wrong_tags
+            or self.readers_differ
+        )
 
 
 def check(rig):
@@ -40,7 +47,10 @@ def check(rig):
     while batch := list(islice(messages, 2000)):
         decoded = [decode(message.value()) for message in batch]
         numbers = [int(result.id) for result in decoded]
-        offline = zip(*(tagger.submit([text_of(number) for number in numbers])().tags for tagger in taggers), strict=True)
+        offline = zip(
+            *(tagger.submit([text_of(number) for number in numbers])().tags for tagger in taggers),
+            strict=True,
+        )
         for message, result, number, tags in zip(batch, decoded, numbers, offline, strict=True):
             partition = message.partition()
             checksums[partition] = zlib.crc32(message.value(), checksums[partition])

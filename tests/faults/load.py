@@ -32,7 +32,9 @@ class Load(threading.Thread):
     def __init__(self, brokers, topic, rate):
         super().__init__(daemon=True)
         self._topic, self._rate = topic, rate
-        self._producer = open_producer(brokers, **{"queue.buffering.max.messages": 2_000_000, "reconnect.backoff.max.ms": 500})
+        self._producer = open_producer(
+            brokers, **{"queue.buffering.max.messages": 2_000_000, "reconnect.backoff.max.ms": 500}
+        )
         self._lock, self._done = threading.RLock(), threading.Event()
         self.sent = 0
 
@@ -46,7 +48,9 @@ class Load(threading.Thread):
         with self._lock:
             numbers = range(self.sent, self.sent + count)
             for number in numbers:
-                (self._producer if producer is None else producer).produce(self._topic, make(number), partition=number % PARTITIONS)
+                (self._producer if producer is None else producer).produce(
+                    self._topic, make(number), partition=number % PARTITIONS
+                )
             self.sent += count
         return numbers
 

@@ -21,12 +21,25 @@ OUTPUT_MAX_BYTES = 100_000
 class Rig(ExitStack):
     model_names = ("twitter-sentiment", "weibo-emotion")
 
-    def __init__(self, kafka, redis=None, *, delivery="exactly-once", client="confluent", rate=2000, seed=0, settings=QUICK_TIMEOUTS, broken=""):
+    def __init__(
+        self,
+        kafka,
+        redis=None,
+        *,
+        delivery="exactly-once",
+        client="confluent",
+        rate=2000,
+        seed=0,
+        settings=QUICK_TIMEOUTS,
+        broken="",
+    ):
         super().__init__()
         self.kafka, self.redis, self.brokers = kafka, redis, kafka.address
         self.delivery, self.client, self.chance = delivery, client, random.Random(seed)
         self.input = create_topic(self.brokers, partitions=PARTITIONS)
-        self.output = create_topic(self.brokers, partitions=PARTITIONS, config={"max.message.bytes": str(OUTPUT_MAX_BYTES)})
+        self.output = create_topic(
+            self.brokers, partitions=PARTITIONS, config={"max.message.bytes": str(OUTPUT_MAX_BYTES)}
+        )
         self.dead_letters = f"{self.output}.dead-letters"
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.model = self.folder / "model"
@@ -70,7 +83,10 @@ class Rig(ExitStack):
     def busy_worker(self):
         """One that has just committed and has more coming, so that a fault finds work in flight."""
         counts = {worker: worker.metric("posts_total") for worker in self.workers}
-        busy = wait_for(lambda: [worker for worker in self.workers if worker.metric("posts_total") > counts[worker]], what="a busy worker")
+        busy = wait_for(
+            lambda: [worker for worker in self.workers if worker.metric("posts_total") > counts[worker]],
+            what="a busy worker",
+        )
         time.sleep(self.chance.uniform(0, 0.1))
         return self.chance.choice(busy)
 
@@ -87,17 +103,25 @@ class Rig(ExitStack):
         try:
             wait_for(lambda: self.follower.has_seen(sent), 120, "results")
         except TimeoutError as error:
-            raise TimeoutError("\n".join([str(error), *(worker.log[-3000:] for worker in self.workers)])) from None
+            raise TimeoutError(
+                "\n".join([str(error), *(worker.log[-3000:] for worker in self.workers)])
+            ) from None
 
     def settle(self):
-        wait_for(lambda: all(worker.metric("partitions") for worker in self.workers), 120, "every worker to own a partition")
+        wait_for(
+            lambda: all(worker.metric("partitions") for worker in self.workers),
+            120,
+            "every worker to own a partition",
+        )
         self.wait_for_results()
         assert all(worker.process.poll() is None for worker in self.workers)
 
     def finish(self):
         self.load.stop()
         self.wait_for_results()
-        wait_for(lambda: not any(worker.metric("lag_records") for worker in self.workers), what="the lag to drain")
+        wait_for(
+            lambda: not any(worker.metric("lag_records") for worker in self.workers), what="the lag to drain"
+        )
         for worker in list(self.workers):
             self.remove(worker)
         return check(self)

@@ -11,7 +11,19 @@ INPUT_FAULTS = ["oversize result", "only bad records", "aborted input", "each co
 @pytest.mark.parametrize(
     ("delivery", "client", "faults"),
     [
-        ("exactly-once", "confluent", ["SIGKILL after offsets", "abort", "worker frozen", "producer queue full", "model swap", "Redis hung", *INPUT_FAULTS]),
+        (
+            "exactly-once",
+            "confluent",
+            [
+                "SIGKILL after offsets",
+                "abort",
+                "worker frozen",
+                "producer queue full",
+                "model swap",
+                "Redis hung",
+                *INPUT_FAULTS,
+            ],
+        ),
         ("at-least-once", "confluent", ["SIGKILL after send", "abort"]),
         ("at-least-once", "kafka-python", ["SIGKILL before send", "abort", *INPUT_FAULTS]),
     ],

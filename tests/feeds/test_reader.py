@@ -13,7 +13,10 @@ READER = FeedReader(FeedSettings())
 
 def read(message, **options):
     value = message if isinstance(message, bytes) else json.dumps(message).encode()
-    return [(reading.outcome, reading.id, reading.text) for reading in FeedReader(FeedSettings(**options)).read(value)]
+    return [
+        (reading.outcome, reading.id, reading.text)
+        for reading in FeedReader(FeedSettings(**options)).read(value)
+    ]
 
 
 @pytest.mark.parametrize("case", feed_cases(), ids=lambda case: case["case"])
@@ -27,7 +30,9 @@ def test_each_example_message_is_read_as_expected(case):
 
 
 RETWEET = {"id": "2", "text": "RT @a: cut…", "referenced_tweets": [{"type": "retweeted", "id": "1"}]}
-ORIGINALS = {"tweets": [{"id": "0", "text": "other"}, {"id": "1", "text": "cut", "note_tweet": {"text": "whole"}}]}
+ORIGINALS = {
+    "tweets": [{"id": "0", "text": "other"}, {"id": "1", "text": "cut", "note_tweet": {"text": "whole"}}]
+}
 
 
 @pytest.mark.parametrize(
@@ -36,22 +41,57 @@ ORIGINALS = {"tweets": [{"id": "0", "text": "other"}, {"id": "1", "text": "cut",
         ({"id": 2**70, "content": "a &amp; <b>"}, str(2**70), "a &amp; <b>"),
         ({"text": "no id", "data": 5, "after": [], "payload": 1}, None, "no id"),
         (b'\xef\xbb\xbf{"id": 12.0, "text": "\\\\ud83d \\ud83d\\ude00\\ude00"}', "12", "\\ud83d 😀"),
-        ({"id_str": "2", "text": "RT @a: cut…", "retweeted_status": {"id_str": "1", "extended_tweet": {"full_text": "whole"}}}, "2", "whole"),
+        (
+            {
+                "id_str": "2",
+                "text": "RT @a: cut…",
+                "retweeted_status": {"id_str": "1", "extended_tweet": {"full_text": "whole"}},
+            },
+            "2",
+            "whole",
+        ),
         ({"data": RETWEET, "includes": ORIGINALS, "errors": [{}]}, "2", "whole"),
         ({"data": RETWEET}, "2", "RT @a: cut…"),
-        ({"card_type": 9, "mblog": {"id": "3", "user": None, "text": "一<br />二 &lt;b&gt;"}}, "3", "一\n二 <b>"),
+        (
+            {"card_type": 9, "mblog": {"id": "3", "user": None, "text": "一<br />二 &lt;b&gt;"}},
+            "3",
+            "一\n二 <b>",
+        ),
         ({"ok": 1, "data": {"mid": "3", "text": "<a href='x'>#话题#</a>"}}, "3", "#话题#"),
         ({"idstr": "4", "text": "预算<300, 续航>20"}, "4", "预算<300, 续航>20"),
         ({"idstr": "4", "text": "Repost"}, "4", "Repost"),
-        ({"idstr": "4", "text": "Repost", "retweeted_status": {"text": "短", "longText": {"longTextContent": "长"}}}, "4", "长"),
-        ({"idstr": "4", "text": "转发微博", "retweeted_status": {"text": "抱歉，已删除", "deleted": "1"}}, "4", ""),
-        ({"id": 9, "text": {"type": "comment", "comment": {"id": 5, "text": "评论", "status": {"text": "原文"}}}}, "5", "评论"),
+        (
+            {
+                "idstr": "4",
+                "text": "Repost",
+                "retweeted_status": {"text": "短", "longText": {"longTextContent": "长"}},
+            },
+            "4",
+            "长",
+        ),
+        (
+            {"idstr": "4", "text": "转发微博", "retweeted_status": {"text": "抱歉，已删除", "deleted": "1"}},
+            "4",
+            "",
+        ),
+        (
+            {
+                "id": 9,
+                "text": {"type": "comment", "comment": {"id": 5, "text": "评论", "status": {"text": "原文"}}},
+            },
+            "5",
+            "评论",
+        ),
         ({"id": "5", "content": "转发理由:转发微博\n原始用户: 甲\n转发内容: 原文"}, "5", "原文"),
         ({"id": "5\t", "正文": "转发微博", "源微博正文": "原文"}, "5", "原文"),
         ({"_id": 6, "content": "自己的话", "reply_comment": {"content": "别人的话"}}, "6", "自己的话"),
         ({"note_id": "7", "content": "甲 &amp; 乙"}, "7", "甲 & 乙"),
         ({"id": "8", "content": "", "reblog": {"id": "1", "content": "<p>boosted</p>"}}, "8", "boosted"),
-        ({"payload": json.dumps({"op": "c", "after": json.dumps({"id_str": "9", "text": "deep"})})}, "9", "deep"),
+        (
+            {"payload": json.dumps({"op": "c", "after": json.dumps({"id_str": "9", "text": "deep"})})},
+            "9",
+            "deep",
+        ),
         (json.dumps({"id": "9", "text": "encoded twice"}), "9", "encoded twice"),
     ],
 )
@@ -93,7 +133,9 @@ def test_a_reject_names_its_cause_and_never_quotes_the_post(value, reason):
 
 def test_dotted_paths_and_pinned_formats():
     message = {"meta": {"key": 5900000000000000001}, "items": [{"body": "hello"}], "text": "decoy"}
-    assert read(message, text_field="items.0.body", id_field="meta.key") == [("post", "5900000000000000001", "hello")]
+    assert read(message, text_field="items.0.body", id_field="meta.key") == [
+        ("post", "5900000000000000001", "hello")
+    ]
     assert read(message, text_field="items.1.body")[0][0] == "reject"
     assert read({"limit": {"track": 1}}, text_field="body")[0][0] == "skip"
     assert read(b'{"not parsed', format="text") == [("post", None, '{"not parsed')]
@@ -102,21 +144,58 @@ def test_dotted_paths_and_pinned_formats():
 
 
 def test_kept_fields_keep_their_digits():
-    kept = FeedReader(FeedSettings(keep=["user.id", "geo", "absent"])).kept_fields(b'{"user": {"id": 12345678901234567890123}, "geo": [\n1.10]}')
-    assert {path: value and bytes(value) for path, value in kept.items()} == {"user.id": b"12345678901234567890123", "geo": b"[1.10]", "absent": None}
+    kept = FeedReader(FeedSettings(keep=["user.id", "geo", "absent"])).kept_fields(
+        b'{"user": {"id": 12345678901234567890123}, "geo": [\n1.10]}'
+    )
+    assert {path: value and bytes(value) for path, value in kept.items()} == {
+        "user.id": b"12345678901234567890123",
+        "geo": b"[1.10]",
+        "absent": None,
+    }
 
 
 KEYS = st.sampled_from(sorted(_KEYS))
-SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=8) | st.sampled_from(["d", "delete", "1", "{}", "转发微博"])
-VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=4), max_leaves=10)
-NEARLY_FLAT = st.builds(dict.__or__, st.fixed_dictionaries({"id": SCALARS, "text": st.text(max_size=5)}), st.dictionaries(KEYS, SCALARS, max_size=1))
+SCALARS = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text(st.characters(), max_size=8)
+    | st.sampled_from(["d", "delete", "1", "{}", "转发微博"])
+)
+VALUES = st.recursive(
+    SCALARS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=10,
+)
+NEARLY_FLAT = st.builds(
+    dict.__or__,
+    st.fixed_dictionaries({"id": SCALARS, "text": st.text(max_size=5)}),
+    st.dictionaries(KEYS, SCALARS, max_size=1),
+)
 EXAMPLES = st.sampled_from([value for value in map(case_bytes, feed_cases()) if value])
-DAMAGED = st.builds(lambda value, at, junk: value[: at % len(value)] + junk + value[at % len(value) + 1 :], EXAMPLES, st.integers(0, 5000), st.binary(max_size=3))
+DAMAGED = st.builds(
+    lambda value, at, junk: value[: at % len(value)] + junk + value[at % len(value) + 1 :],
+    EXAMPLES,
+    st.integers(0, 5000),
+    st.binary(max_size=3),
+)
 MESSAGES = st.binary() | DAMAGED | (VALUES | NEARLY_FLAT).map(lambda value: json.dumps(value).encode())
 
 
 @settings(max_examples=1500)
-@given(MESSAGES, st.sampled_from([{}, {}, {"format": "weibo"}, {"format": "text"}, {"text_field": "data.text", "id_field": "id", "keep": ["data.id"]}]))
+@given(
+    MESSAGES,
+    st.sampled_from(
+        [
+            {},
+            {},
+            {"format": "weibo"},
+            {"format": "text"},
+            {"text_field": "data.text", "id_field": "id", "keep": ["data.id"]},
+        ]
+    ),
+)
 def test_any_bytes_give_an_outcome_and_the_same_one_in_a_batch(value, options):
     reader = FeedReader(FeedSettings(**options))
     readings, batch = reader.read(value), reader.read_batch([value])

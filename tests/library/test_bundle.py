@@ -23,7 +23,9 @@ def edit_manifest(folder, change):
 @pytest.mark.parametrize("name", [MANIFEST, VOCABULARY, WEIGHTS])
 @pytest.mark.parametrize("damage", ["cut", "missing"])
 def test_a_damaged_folder_is_refused_with_a_remedy(folder, name, damage):
-    (folder / name).unlink() if damage == "missing" else (folder / name).write_bytes((folder / name).read_bytes()[:-9])
+    (folder / name).unlink() if damage == "missing" else (folder / name).write_bytes(
+        (folder / name).read_bytes()[:-9]
+    )
     with pytest.raises(gmcnn.UserError, match=r"damaged.*train it again"):
         gmcnn.load(folder)
 
@@ -59,7 +61,9 @@ def test_saving_replaces_a_model_but_never_other_files(folder):
 
 def test_a_folder_of_format_1_still_gives_its_scores():
     expected = json.loads((FIXTURES / "format_1_scores.json").read_text("utf-8"))
-    assert np.allclose(gmcnn.load(FIXTURES / "format_1").scores(list(expected)), list(expected.values()), atol=2e-3)
+    assert np.allclose(
+        gmcnn.load(FIXTURES / "format_1").scores(list(expected)), list(expected.values()), atol=2e-3
+    )
 
 
 @pytest.mark.parametrize("name", starter_names())

@@ -39,18 +39,25 @@ def test_scores_are_identical_alone_and_in_any_batch(name):
 
 
 def test_serving_does_not_import_torch():
-    program = "import sys, gmcnn; gmcnn.load('weibo-emotion').classify(['好']); sys.exit('torch' in sys.modules)"
+    program = (
+        "import sys, gmcnn; gmcnn.load('weibo-emotion').classify(['好']); sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_text_with_no_known_word_gets_no_tag():
-    assert gmcnn.load("twitter-sentiment").classify(["", " ", "?!", "http://t.cn/x", "@someone", "zxqvjkw"]) == [()] * 6
+    assert (
+        gmcnn.load("twitter-sentiment").classify(["", " ", "?!", "http://t.cn/x", "@someone", "zxqvjkw"])
+        == [()] * 6
+    )
 
 
 def test_top_k_and_min_score_choose_among_the_scores(small_model):
     model = gmcnn.load(small_model)
     (tags,) = model.classify(["wonderful soup"], top_k=9)
-    assert [tag.score for tag in tags] == pytest.approx(sorted(model.scores(["wonderful soup"])[0], reverse=True), abs=6e-4)
+    assert [tag.score for tag in tags] == pytest.approx(
+        sorted(model.scores(["wonderful soup"])[0], reverse=True), abs=6e-4
+    )
     assert tags[0].label == "glad"
     assert model.classify(["wonderful soup", "soup"], top_k=3, min_score=0.9) == [tags[:1], ()]
     assert model.classify([]) == []
@@ -88,7 +95,11 @@ def test_the_triton_kernel_agrees_with_torch_with_several_batches_in_flight(name
     from gmcnn.engines.gpu import GpuEngine
 
     bundle = Bundle.load(small_model if name == "small" else name)
-    plain, compiled, engine = Classifier(bundle, compiled=False), Classifier(bundle), GpuEngine(bundle, device)
+    plain, compiled, engine = (
+        Classifier(bundle, compiled=False),
+        Classifier(bundle),
+        GpuEngine(bundle, device),
+    )
     posts = [bundle.words[5], *posts_from(bundle.words, 11)]
     batches = [plain.encoder.encode(pack(posts[start : start + 4])) for start in (0, 4, 8)]
     for batch, pending in [(batch, engine.submit(batch)) for batch in batches]:

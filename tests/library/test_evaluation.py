@@ -20,7 +20,9 @@ def calibrated(count=20_000):
 
 
 def evaluation_of(scores, truth, labels=("a", "b", "c"), text="post"):
-    return Evaluation(labels, [text] * len(scores), truth, scores == scores.max(1, keepdims=True), scores, False)
+    return Evaluation(
+        labels, [text] * len(scores), truth, scores == scores.max(1, keepdims=True), scores, False
+    )
 
 
 def test_scores_match_scikit_learns():
@@ -66,7 +68,12 @@ def dataset(posts, name="train"):
 def test_checks_find_each_fault_and_pass_clean_data():
     posts = labelled_posts(300)
     assert cheap_findings(dataset(posts), []) == []
-    faulty = [*posts, posts[0], (posts[1][0], "glad"), *((f"post {number}", "neutral") for number in range(10))]
+    faulty = [
+        *posts,
+        posts[0],
+        (posts[1][0], "glad"),
+        *((f"post {number}", "neutral") for number in range(10)),
+    ]
     findings = cheap_findings(dataset(faulty), [dataset([posts[2], ("new", "neural")], "dev")])
     counts = {finding.check: finding.count for finding in findings}
     assert counts == {"duplicates": 2, "conflicts": 1, "similar_labels": 1, "overlap": 1, "unknown_labels": 1}
@@ -75,7 +82,9 @@ def test_checks_find_each_fault_and_pass_clean_data():
 def test_labels_that_came_from_emoticons_are_noticed():
     tokeniser, texts = Tokeniser(build_character_rules()), [text for text, _ in labelled_posts(200)]
     labels = ["up", "down"] * 100
-    marked = [text + ("[哈哈]" if label == "up" else "[泪]") for text, label in zip(texts, labels, strict=True)]
+    marked = [
+        text + ("[哈哈]" if label == "up" else "[泪]") for text, label in zip(texts, labels, strict=True)
+    ]
     assert not list(giveaway_findings(dataset(list(zip(texts, labels, strict=True))), tokeniser))
     findings = giveaway_findings(dataset(list(zip(marked, labels, strict=True))), tokeniser)
     assert [finding.examples for finding in findings] == [["[哈哈]"], ["[泪]"]]

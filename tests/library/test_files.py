@@ -135,7 +135,12 @@ def test_rows_left_out_are_counted_with_their_reasons(tmp_path):
 
 def test_one_bad_line_costs_only_itself(tmp_path):
     good = '{"text": "很好", "label": "a"}\n'.encode()
-    bad = [b"{broken\n", b'{"text": "\xff\xfe", "label": "a"}\n', b"[" * 100_000 + b"\n", b"x" * 3 * MAX_RECORD_CHARACTERS + b"\n"]
+    bad = [
+        b"{broken\n",
+        b'{"text": "\xff\xfe", "label": "a"}\n',
+        b"[" * 100_000 + b"\n",
+        b"x" * 3 * MAX_RECORD_CHARACTERS + b"\n",
+    ]
     rows = rows_of(write(tmp_path, "a.jsonl", good + good.join(bad) + good))
     assert [row.text if not row.problem else None for row in rows] == ["很好", None] * 4 + ["很好"]
 
@@ -164,7 +169,13 @@ def test_an_ambiguous_or_damaged_file_names_the_cause(tmp_path, name, content, m
 def test_memory_is_flat_on_a_file_ten_times_larger(tmp_path, name):
     def peak(count):
         texts = ["a long post " * 100] * count
-        path = write(tmp_path, name, "\n".join(["text", *texts]) if name == "a.csv" else json.dumps([{"text": text} for text in texts]))
+        path = write(
+            tmp_path,
+            name,
+            "\n".join(["text", *texts])
+            if name == "a.csv"
+            else json.dumps([{"text": text} for text in texts]),
+        )
         tracemalloc.start()
         assert sum(1 for _ in read_rows(path, ReadOptions(), labelled=False)) == count
         return (tracemalloc.get_traced_memory()[1], tracemalloc.stop())[0]

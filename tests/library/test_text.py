@@ -18,7 +18,21 @@ with warnings.catch_warnings(action="ignore"):
     import jieba
 
 TOKENISER = Tokeniser(build_character_rules())
-WORDS = [*RESERVED_WORDS, "the", "good", "day", "run", "together", "goose", "not", "god", "开", "心", "的", "!"]
+WORDS = [
+    *RESERVED_WORDS,
+    "the",
+    "good",
+    "day",
+    "run",
+    "together",
+    "goose",
+    "not",
+    "god",
+    "开",
+    "心",
+    "的",
+    "!",
+]
 
 
 def tokens(text):
@@ -69,7 +83,9 @@ def test_posts_are_normalised_to_these_tokens(text, expected):
 def dictionary_words():
     jieba.setLogLevel("ERROR")
     jieba.initialize()
-    chinese = [word for word, count in jieba.dt.FREQ.items() if count and all("一" <= part <= "龥" for part in word)]
+    chinese = [
+        word for word, count in jieba.dt.FREQ.items() if count and all("一" <= part <= "龥" for part in word)
+    ]
     return sorted(chinese, key=jieba.dt.FREQ.get, reverse=True)
 
 
@@ -81,15 +97,38 @@ def assert_cut_as_jieba(runs):
 def test_runs_of_dictionary_words_are_cut_as_jieba_cuts_them(dictionary_words):
     chance = random.Random(0)
     pools = [dictionary_words[:200], dictionary_words[:20_000], dictionary_words]
-    assert_cut_as_jieba(["".join(chance.choices(chance.choice(pools), k=chance.randint(1, 25))) for _ in range(6000)])
+    assert_cut_as_jieba(
+        ["".join(chance.choices(chance.choice(pools), k=chance.randint(1, 25))) for _ in range(6000)]
+    )
 
 
-@given(st.lists(st.text(st.characters(min_codepoint=0x4E00, max_codepoint=0x9FD5) | st.sampled_from("哈啊好的不一中国人"), min_size=1), min_size=1))
+@given(
+    st.lists(
+        st.text(
+            st.characters(min_codepoint=0x4E00, max_codepoint=0x9FD5) | st.sampled_from("哈啊好的不一中国人"),
+            min_size=1,
+        ),
+        min_size=1,
+    )
+)
 def test_any_chinese_characters_are_cut_as_jieba_cuts_them(dictionary_words, runs):
     assert_cut_as_jieba(runs)
 
 
-FRAGMENTS = st.sampled_from([*"#[]@:/.\\ ·2L\u200d👍🇨泪", "//@", "http://", "[组图共", "张] 原图", "\\u00", "回复@", "rt @", "展开全文", "的微博视频"])
+FRAGMENTS = st.sampled_from(
+    [
+        *"#[]@:/.\\ ·2L\u200d👍🇨泪",
+        "//@",
+        "http://",
+        "[组图共",
+        "张] 原图",
+        "\\u00",
+        "回复@",
+        "rt @",
+        "展开全文",
+        "的微博视频",
+    ]
+)
 POSTS = st.lists(FRAGMENTS | st.text(st.characters(), max_size=4), max_size=20).map("".join)
 
 
@@ -101,7 +140,9 @@ def test_any_text_gives_the_same_tokens_alone_and_in_a_batch(posts):
     assert all(token and " " not in token for post in together for token in post)
 
 
-@pytest.mark.parametrize("unit", ["好", "a", "#", "[", ".", "//@", "@", "·", "http://", "的微博视频", "\\u", "👍\u200d"])
+@pytest.mark.parametrize(
+    "unit", ["好", "a", "#", "[", ".", "//@", "@", "·", "http://", "的微博视频", "\\u", "👍\u200d"]
+)
 def test_repetitive_text_costs_about_as_much_as_ordinary_text(unit):
     def cost(text):
         posts = pack([text] * 50)

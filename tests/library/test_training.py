@@ -23,13 +23,17 @@ def best_labels(model, texts):
 @pytest.fixture
 def concepts(tmp_path):
     path = tmp_path / "concepts.tsv"
-    path.write_text("".join(f"{word}\t{label}\t1\n" for label, words in CUES.items() for word in words), "utf-8")
+    path.write_text(
+        "".join(f"{word}\t{label}\t1\n" for label, words in CUES.items() for word in words), "utf-8"
+    )
     return path
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_every_architecture_overfits_reloads_and_ignores_its_neighbours(arch, tmp_path, concepts):
-    trained = gmcnn.train(POSTS, tmp_path / "model", dev=POSTS, arch=arch, concepts=concepts, **QUICK | {"epochs": 4})
+    trained = gmcnn.train(
+        POSTS, tmp_path / "model", dev=POSTS, arch=arch, concepts=concepts, **QUICK | {"epochs": 4}
+    )
     assert np.mean(np.array(best_labels(trained, TEXTS)) == LABELS) >= 0.95
     model = gmcnn.load(tmp_path / "model")
     assert np.array_equal(model.scores(TEXTS), trained.scores(TEXTS))
@@ -41,7 +45,9 @@ def test_every_architecture_overfits_reloads_and_ignores_its_neighbours(arch, tm
 
 
 def test_a_seed_reproduces_a_run(tmp_path):
-    first, again, other = (gmcnn.train(POSTS, tmp_path / "model", seed=seed, **QUICK).fingerprint for seed in (1, 1, 2))
+    first, again, other = (
+        gmcnn.train(POSTS, tmp_path / "model", seed=seed, **QUICK).fingerprint for seed in (1, 1, 2)
+    )
     assert first == again != other
 
 
@@ -53,9 +59,14 @@ def test_igm_cnn_pools_to_at_most_a_third_of_its_features(small_model, tmp_path)
 
 
 def test_a_multi_label_model_gives_any_number_of_tags(tmp_path):
-    pairs = [(f"{one} {other}", [label, second]) for (one, label), (other, second) in zip(POSTS, labelled_posts(91, 5)[1:], strict=True)]
+    pairs = [
+        (f"{one} {other}", [label, second])
+        for (one, label), (other, second) in zip(POSTS, labelled_posts(91, 5)[1:], strict=True)
+    ]
     model = gmcnn.train([*labelled_posts(200, 3), *pairs], tmp_path / "model", **QUICK | {"epochs": 4})
-    both, one = model.classify(["the soup was wonderful today . my neighbour was furious", "the tram was creepy today"])
+    both, one = model.classify(
+        ["the soup was wonderful today . my neighbour was furious", "the tram was creepy today"]
+    )
     assert ({tag.label for tag in both}, [tag.label for tag in one]) == ({"glad", "cross"}, ["scared"])
     plain = Classifier(Bundle.load(tmp_path / "model"), compiled=False)
     assert np.allclose(plain.scores(TEXTS), model.scores(TEXTS), atol=0.03)
@@ -86,7 +97,10 @@ def class_vectors(extra):
     chance = np.random.default_rng(0)
     directions = dict(zip(CUES, chance.normal(size=(3, 16)), strict=True))
     words = {word: label for label, cues in CUES.items() for word in cues} | extra
-    return {word: (directions[label] + 0.1 * chance.normal(size=16)).astype("<f4") for word, label in words.items()}
+    return {
+        word: (directions[label] + 0.1 * chance.normal(size=16)).astype("<f4")
+        for word, label in words.items()
+    }
 
 
 @pytest.mark.parametrize("channels", ["tuned", "static", "multichannel"])
@@ -102,9 +116,15 @@ def test_a_common_word_that_training_lacks_is_understood_through_its_vector(tmp_
 def test_word2vec_text_and_binary_files_give_the_same_vectors(tmp_path):
     vectors = class_vectors({})
     header = f"{len(vectors)} 16\n".encode()
-    (tmp_path / "a.vec").write_bytes(header + "".join(f"{word} {' '.join(map(str, row))} \r\n" for word, row in vectors.items()).encode())
-    (tmp_path / "a.bin").write_bytes(header + b"".join(word.encode() + b" " + row.tobytes() + b"\n" for word, row in vectors.items()))
-    text, binary = (load_vectors([str(tmp_path / name)], ["开心", "absent", "awful"]) for name in ("a.vec", "a.bin"))
+    (tmp_path / "a.vec").write_bytes(
+        header + "".join(f"{word} {' '.join(map(str, row))} \r\n" for word, row in vectors.items()).encode()
+    )
+    (tmp_path / "a.bin").write_bytes(
+        header + b"".join(word.encode() + b" " + row.tobytes() + b"\n" for word, row in vectors.items())
+    )
+    text, binary = (
+        load_vectors([str(tmp_path / name)], ["开心", "absent", "awful"]) for name in ("a.vec", "a.bin")
+    )
     assert np.allclose(text, binary)
     assert text.any(axis=1).tolist() == [True, False, True]
 
@@ -115,11 +135,17 @@ def tiny_encoder(tmp_path):
     import transformers
 
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-    pieces += sorted({piece for word in " ".join(TEXTS).split() for piece in ([word] if word.isascii() else word)})
-    transformers.BertTokenizer({piece: index for index, piece in enumerate(pieces)}).save_pretrained(tmp_path / "encoder")
+    pieces += sorted(
+        {piece for word in " ".join(TEXTS).split() for piece in ([word] if word.isascii() else word)}
+    )
+    transformers.BertTokenizer({piece: index for index, piece in enumerate(pieces)}).save_pretrained(
+        tmp_path / "encoder"
+    )
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-    transformers.BertModel(transformers.BertConfig(vocab_size=len(pieces), initializer_range=0.2, **sizes)).save_pretrained(tmp_path / "encoder")
+    transformers.BertModel(
+        transformers.BertConfig(vocab_size=len(pieces), initializer_range=0.2, **sizes)
+    ).save_pretrained(tmp_path / "encoder")
     return str(tmp_path / "encoder")
 
 
@@ -136,7 +162,13 @@ def test_an_interrupted_teacher_resumes_to_the_same_scores(tiny_encoder, tmp_pat
     truth, shares = np.array(LABELS)[:, None] == list(CUES), []
 
     def scores(folder, progress):
-        options = {"epochs": 2, "multi_label": False, "device": "cpu", "folder": tmp_path / folder, "progress": progress}
+        options = {
+            "epochs": 2,
+            "multi_label": False,
+            "device": "cpu",
+            "folder": tmp_path / folder,
+            "progress": progress,
+        }
         return teacher.Teacher(tiny_encoder, list(TEXTS), truth, **options).probabilities(TEXTS)
 
     def interrupt(_doing, share):

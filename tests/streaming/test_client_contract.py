@@ -28,13 +28,22 @@ def client(request, stream):
     settings = ConnectionSettings(brokers=stream.brokers, client=request.param.split()[0])
     stream.send([b"%d" % number for number in range(30)], keyed=True)
     with closing(open_client(settings, stream.input, stream.input, kafka_config(settings))) as client:
-        client.start_producing(transactional_id=stream.input if "trans" in request.param else None, max_bytes=1 << 20, batch_bytes=1 << 16)
+        client.start_producing(
+            transactional_id=stream.input if "trans" in request.param else None,
+            max_bytes=1 << 20,
+            batch_bytes=1 << 16,
+        )
         yield client
 
 
 def poll_until(client, count):
     found = []
-    wait_for(lambda: found.extend(zip(*list(vars(client.poll(5, idle_s=0.1, fill_s=0.01)).values())[1:], strict=True)) or len(found) >= count)
+    wait_for(
+        lambda: (
+            found.extend(zip(*list(vars(client.poll(5, idle_s=0.1, fill_s=0.01)).values())[1:], strict=True))
+            or len(found) >= count
+        )
+    )
     return found
 
 
@@ -51,14 +60,18 @@ def test_topics_are_described_and_created(client, stream):
     client.create_topic(stream.output, 2)
     client.create_topic(stream.output, 2)
     assert wait_for(lambda: client.partition_count(stream.output)) == 2
-    assert client.max_message_bytes(create_topic(stream.brokers, config={"max.message.bytes": "5000"})) == 5000
+    assert (
+        client.max_message_bytes(create_topic(stream.brokers, config={"max.message.bytes": "5000"})) == 5000
+    )
     assert client.offset_ranges([0, 2]) == {0: range(10), 2: range(10)}
     assert client.committed([0, 1, 2]) == {}
 
 
 def test_reading_starts_where_the_listener_says_and_a_seek_goes_back(client):
     client.join(Owner())
-    assert [row for row in poll_until(client, 27) if row[2] == 1] == [(b"%d" % (3 * at + 1), b"%d" % (3 * at + 1), 1, at) for at in range(1, 10)]
+    assert [row for row in poll_until(client, 27) if row[2] == 1] == [
+        (b"%d" % (3 * at + 1), b"%d" % (3 * at + 1), 1, at) for at in range(1, 10)
+    ]
     assert (client.position(1), client.end(1)) == (10, 10)
     assert client.seek(1, 8)
     assert (client.position(1) or 0) <= 8
@@ -69,10 +82,20 @@ def test_a_commit_means_that_the_results_have_arrived_where_java_would_put_them(
     join(client)
     output = create_topic(stream.brokers, partitions=10)
     # Kafka's own murmur2 gives these keys the hashes -790332482 and 479470107.
-    client.send(Outgoing(output, [b"a", b"b", None], [b"foobar", b"abc", None], [BY_KEY, BY_KEY, 2], [[("h", b"1")], [], []]))
+    client.send(
+        Outgoing(
+            output,
+            [b"a", b"b", b"c"],
+            [b"foobar", b"abc", None],
+            [BY_KEY, BY_KEY, 2],
+            [[("h", b"1")], [], []],
+        )
+    )
     client.commit({0: 4})
-    found = {message.value(): (message.partition(), message.headers()) for message in read(stream.brokers, output)}
-    assert found == {b"a": (6, [("h", b"1")]), b"b": (7, None), None: (2, None)}
+    found = {
+        message.value(): (message.partition(), message.headers()) for message in read(stream.brokers, output)
+    }
+    assert found == {b"a": (6, [("h", b"1")]), b"b": (7, None), b"c": (2, None)}
     assert client.committed([0, 1]) == {0: 4}
 
 

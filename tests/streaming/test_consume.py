@@ -19,7 +19,9 @@ def test_each_post_gives_one_result_under_its_key_with_the_tags_of_predict(strea
     stream.send(messages, keyed=True)
     consume(stream, *client_options)
     consume(stream, *client_options)
-    results = {message.key().decode(): json.loads(message.value()) for message in read(stream.brokers, stream.output)}
+    results = {
+        message.key().decode(): json.loads(message.value()) for message in read(stream.brokers, stream.output)
+    }
     assert len(stream.results()) == len(results) == 3000
     for number, offline in enumerate(records("predict", "--input", "-", stdin=b"\n".join(messages))):
         source = {"topic": stream.input, "partition": number % 3, "offset": number // 3}
@@ -28,7 +30,15 @@ def test_each_post_gives_one_result_under_its_key_with_the_tags_of_predict(strea
 
 
 def test_every_shape_is_read_from_one_topic_and_bad_records_keep_their_bytes(stream, client_options):
-    cases, bad = feed_cases(), [b"private words", b'{"text": "private \xff"}', b'{"private": 1}', b'{"text": "' + b"private" * 9000 + b'"}']
+    cases, bad = (
+        feed_cases(),
+        [
+            b"private words",
+            b'{"text": "private \xff"}',
+            b'{"private": 1}',
+            b'{"text": "' + b"private" * 9000 + b'"}',
+        ],
+    )
     stream.send([*map(case_bytes, cases), *bad, b'[{"id": 1, "text": "one"}, {"id": 2, "text": "two"}]'])
     log = consume(stream, *client_options, "--max-message-bytes", 50_000, "--keep", "lang")
     outcomes, results = [case["expect"]["outcome"] for case in cases], stream.results()
@@ -104,10 +114,15 @@ def test_sigterm_drains_so_that_even_at_least_once_repeats_nothing(stream):
 
 
 def test_an_unreachable_broker_or_missing_topic_gives_one_line(stream, client_options):
-    cases = [(f"127.0.0.1:{free_port()}", stream.input, "Check --brokers"), (stream.brokers, "absent", "absent does not exist")]
+    cases = [
+        (f"127.0.0.1:{free_port()}", stream.input, "Check --brokers"),
+        (stream.brokers, "absent", "absent does not exist"),
+    ]
     for brokers, topic, message in cases:
         started = time.monotonic()
-        done = run("consume", "--brokers", brokers, "--input-topic", topic, "--output-topic", "out", *client_options)
+        done = run(
+            "consume", "--brokers", brokers, "--input-topic", topic, "--output-topic", "out", *client_options
+        )
         (line,) = [line for line in map(json.loads, done.stderr.splitlines()) if line["level"] != "info"]
         assert (done.returncode, message in line["message"]) == (1, True)
         assert time.monotonic() - started < 60
@@ -124,7 +139,18 @@ def test_a_cluster_without_transactions_names_the_other_delivery(service):
 
 def test_doctor_names_each_fix(stream):
     assert {check["status"] for check in records("doctor", *stream.options)} == {"ok", "skipped"}
-    wrong = ("--input-topic", "absent", "--model", "absent", "--device", "cuda:99", "--redis", f"redis://127.0.0.1:{free_port()}")
+    wrong = (
+        "--input-topic",
+        "absent",
+        "--model",
+        "absent",
+        "--device",
+        "cuda:99",
+        "--redis",
+        f"redis://127.0.0.1:{free_port()}",
+    )
     done = run("doctor", *stream.options, *wrong)
-    failed = {check["check"] for check in map(json.loads, done.stdout.splitlines()) if check["status"] == "failed"}
+    failed = {
+        check["check"] for check in map(json.loads, done.stdout.splitlines()) if check["status"] == "failed"
+    }
     assert (done.returncode, failed) == (1, {"input topic", "model", "device", "redis"})

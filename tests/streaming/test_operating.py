@@ -18,20 +18,28 @@ from tests.streaming.conftest import Stream
 
 
 def test_metrics_count_what_was_committed(stream):
-    stream.send([*flat_messages(100), b"bad", None, b'{"delete": {"status": {"id": 1}}}', b'{"text": "goooooood"}'])
+    stream.send(
+        [*flat_messages(100), b"bad", None, b'{"delete": {"status": {"id": 1}}}', b'{"text": "goooooood"}']
+    )
     with Worker(*stream.options) as worker:
         wait_for(lambda: worker.metric("posts_total") == 104 and worker.metric("vocabulary_lookups_total"))
-        assert [worker.metric("posts_total", outcome=outcome) for outcome in ("post", "delete", "skip", "reject")] == [101, 1, 1, 1]
+        assert [
+            worker.metric("posts_total", outcome=outcome) for outcome in ("post", "delete", "skip", "reject")
+        ] == [101, 1, 1, 1]
         assert worker.metric("tags_total") == 101
         assert worker.metric("batch_size_sum") == 104
         assert 0 < worker.metric("unknown_words_total") < worker.metric("words_total")
         assert (worker.metric("model"), worker.metric("partitions")) == (2, 3)
-        wait_for(lambda: worker.metric("stage_seconds_total", stage="commit") and not worker.metric("lag_records"))
+        wait_for(
+            lambda: worker.metric("stage_seconds_total", stage="commit") and not worker.metric("lag_records")
+        )
 
 
 def test_an_idle_worker_is_alive_and_a_wedged_one_is_not(stream, tmp_path):
     program = (sys.executable, "-m", "tests.faults.rigged_worker")
-    with Worker(*stream.options, "--stall-limit-s", 3, program=program, env={"FAULTS": str(tmp_path)}) as worker:
+    with Worker(
+        *stream.options, "--stall-limit-s", 3, program=program, env={"FAULTS": str(tmp_path)}
+    ) as worker:
         first = worker.wait_until_ready().metric("last_progress_timestamp_seconds")
         wait_for(lambda: worker.metric("last_progress_timestamp_seconds") > first + 4)
         assert worker.get("/healthz")[0] == 200
@@ -43,7 +51,11 @@ def test_an_idle_worker_is_alive_and_a_wedged_one_is_not(stream, tmp_path):
 
 
 def children(worker):
-    return [child for child in psutil.Process(worker.process.pid).children() if "spawn_main" in " ".join(child.cmdline())]
+    return [
+        child
+        for child in psutil.Process(worker.process.pid).children()
+        if "spawn_main" in " ".join(child.cmdline())
+    ]
 
 
 def have_ended(processes):
@@ -108,7 +120,7 @@ def test_a_damaged_model_leaves_the_old_one_serving_until_a_sound_one_arrives(st
 def test_redis_shares_answers_within_a_model_and_never_changes_a_score(redis_server):
     link, client = RedisLink(redis_server.url), redis.Redis.from_url(redis_server.url)
     wait_for(lambda: link.is_up)
-    texts = ["sooooo haaaappy", "#bestdayofmylife terribleeeee"]
+    texts = ["goooooooooood haaaappy", "#bestdayofmylife terribleeeee"]
 
     def shared_hits(name):
         model = load(name)
@@ -118,7 +130,11 @@ def test_redis_shares_answers_within_a_model_and_never_changes_a_score(redis_ser
         model.scores(["flushhhhhh"])  # Writes ride on the next round trip.
         return hits
 
-    assert [shared_hits(name) for name in ("twitter-sentiment", "twitter-sentiment", "weibo-emotion")] == [0, 4, 0]
+    assert [shared_hits(name) for name in ("twitter-sentiment", "twitter-sentiment", "weibo-emotion")] == [
+        0,
+        4,
+        0,
+    ]
     keys = client.keys()
     assert all(client.ttl(key) > 0 for key in keys)
     values = client.mget(keys)

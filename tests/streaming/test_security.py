@@ -11,15 +11,29 @@ from tests.samples import flat_messages
 
 
 def login(kafka, mechanism, password):
-    return ["security.protocol=SASL_SSL", f"ssl.ca.location={kafka.certificate}", f"sasl.mechanism={mechanism}", f"sasl.username={SCRAM_USER}", f"sasl.password={password}"]
+    return [
+        "security.protocol=SASL_SSL",
+        f"ssl.ca.location={kafka.certificate}",
+        f"sasl.mechanism={mechanism}",
+        f"sasl.username={SCRAM_USER}",
+        f"sasl.password={password}",
+    ]
 
 
 @pytest.mark.parametrize("way", ["SCRAM-SHA-512", "PLAIN", "mutual TLS"])
 def test_one_config_file_logs_in_with_either_client(kafka, stream, client_options, way, tmp_path):
-    address, lines = kafka.sasl_address, login(kafka, way, PLAIN_PASSWORD if way == "PLAIN" else SCRAM_PASSWORD)
+    address, lines = (
+        kafka.sasl_address,
+        login(kafka, way, PLAIN_PASSWORD if way == "PLAIN" else SCRAM_PASSWORD),
+    )
     if way == "mutual TLS":
         address = kafka.mutual_tls_address
-        lines = ["security.protocol=ssl", lines[1], f"ssl.certificate.location={kafka.certificate}", f"ssl.key.location={kafka.key}"]
+        lines = [
+            "security.protocol=ssl",
+            lines[1],
+            f"ssl.certificate.location={kafka.certificate}",
+            f"ssl.key.location={kafka.key}",
+        ]
     (tmp_path / "kafka.properties").write_text("# Our cluster\r\n" + "\r\n".join(lines), "utf-8-sig")
     stream.send(flat_messages(10))
     options = ("--kafka-config", tmp_path / "kafka.properties", "--until-end", "--log-level", "debug")
@@ -36,15 +50,36 @@ def test_a_wrong_password_is_named_as_such_and_not_shown(kafka, stream, client_o
     assert "s3cret" not in done.stderr + run("consume", "--help", env=settings).stdout
 
 
-@pytest.mark.parametrize("option", ["--kafka=sasl.password s3cret", "--redis=htp://:s3cret@127.0.0.1", "--redis=redis://:s3c/ret@127.0.0.1:1"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--kafka=sasl.password s3cret",
+        "--redis=htp://:s3cret@127.0.0.1",
+        "--redis=redis://:s3c/ret@127.0.0.1:1",
+    ],
+)
 def test_a_mistyped_secret_is_not_repeated(option):
     done = run("consume", "--brokers", "127.0.0.1:1", "--input-topic", "in", "--output-topic", "out", option)
-    assert (done.returncode, option.partition("=")[0] in done.stderr, "s3c" in done.stderr) == (1, True, False)
+    assert (done.returncode, option.partition("=")[0] in done.stderr, "s3c" in done.stderr) == (
+        1,
+        True,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
     "setting",
-    ["acks=1", "request.required.acks=0", "topic.acks=1", "enable.auto.commit=true", "isolation.level=read_uncommitted", "auto.offset.reset=latest", "enable.idempotence=False", "transactional.id=one", "group.id=g"],
+    [
+        "acks=1",
+        "request.required.acks=0",
+        "topic.acks=1",
+        "enable.auto.commit=true",
+        "isolation.level=read_uncommitted",
+        "auto.offset.reset=latest",
+        "enable.idempotence=False",
+        "transactional.id=one",
+        "group.id=g",
+    ],
 )
 def test_a_setting_that_would_break_delivery_is_refused(setting):
     with pytest.raises(UserError, match="Remove"):
@@ -53,7 +88,9 @@ def test_a_setting_that_would_break_delivery_is_refused(setting):
 
 def test_settings_mean_the_same_with_kafka_python_or_are_refused():
     jaas = 'sasl.jaas.config=x.PlainLoginModule required username="ann" password="a=b; c";'
-    options = translate(kafka_config(ConnectionSettings(brokers="b", kafka=["fetch.wait.max.ms=7", "acks=-1", jaas])))
+    options = translate(
+        kafka_config(ConnectionSettings(brokers="b", kafka=["fetch.wait.max.ms=7", "acks=-1", jaas]))
+    )
     assert (options["fetch_max_wait_ms"], options["sasl_plain_password"]) == (7, "a=b; c")
     with pytest.raises(UserError, match="no setting like"):
         translate({"statistics.interval.ms": "5"})

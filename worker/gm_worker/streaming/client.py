@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from gm_worker.settings import ConnectionSettings
-from gmcnn.errors import needs_extra
+from gmcnn.errors import UserError, needs_extra
 
 REQUEST_TIMEOUT_S = 5.0
 # Long enough for a dead worker's open transaction to time out, which holds up reading its offsets.
@@ -26,6 +26,10 @@ class Disconnected(Exception):
 
     A new client settles that: it fences this one, and reads the offsets that the broker holds.
     """
+
+
+class OutOfRange(Disconnected):
+    """The broker no longer has the next offset of some partition."""
 
 
 @dataclass
@@ -67,8 +71,6 @@ class Listener(Protocol):
 
     def on_revoked(self, partitions: Collection[int], *, may_commit: bool) -> None: ...
 
-    def on_out_of_range(self, partition: int) -> None: ...
-
 
 class Client(Protocol):
     """One consumer of the input topic and one producer, owned by one thread.
@@ -97,7 +99,10 @@ class Client(Protocol):
         """Reads without joining a group."""
 
     def poll(self, size: int, *, idle_s: float, fill_s: float) -> Batch:
-        """Waits up to `idle_s` for one record, then up to `fill_s` for the rest."""
+        """Waits up to `idle_s` for one record, then up to `fill_s` for the rest.
+
+        An offset that the broker no longer has is OutOfRange, never a silent jump.
+        """
 
     def seek(self, partition: int, offset: int) -> bool:
         """False if it is too early to; try again after a poll."""
@@ -134,6 +139,12 @@ def open_client(settings: ConnectionSettings, topic: str, group: str, config: Ma
     from gm_worker.streaming.confluent import ConfluentClient
 
     return ConfluentClient(topic, group, config)
+
+
+def login_refused(cause: str) -> UserError:
+    return UserError(
+        f"Kafka refused the login ({cause}). Check sasl.mechanism, sasl.username and sasl.password."
+    )
 
 
 def unreachable(brokers: str, cause: str) -> Disconnected:

@@ -23,6 +23,8 @@ from gm_worker.streaming.client import (
     Listener,
     Offsets,
     Outgoing,
+    OutOfRange,
+    login_refused,
     unreachable,
 )
 from gmcnn.errors import UserError
@@ -113,9 +115,7 @@ class ConfluentClient:
             self._consumer.poll(0)
             cause = self._last_error.str() if self._last_error else "no answer"
             if self._last_error and self._last_error.code() == KafkaError._AUTHENTICATION:
-                raise UserError(
-                    f"Kafka refused the login ({cause}). Check sasl.mechanism, sasl.username and sasl.password."
-                )
+                raise login_refused(cause)
             if (timeout := deadline - time.monotonic()) <= 0:
                 raise unreachable(self._config["bootstrap.servers"], cause)
         if found.error and found.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -219,11 +219,11 @@ class ConfluentClient:
         error = message.error()
         if error is None:
             return True
-        if error.code() == KafkaError._AUTO_OFFSET_RESET and self._listener:
-            self._listener.on_out_of_range(message.partition())
-        elif error.code() in _DENIED:
+        if error.code() in _DENIED:
             raise KafkaException(error)
-        elif error.code() != KafkaError._MAX_POLL_EXCEEDED:  # That one also arrives as lost partitions.
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise OutOfRange(f"Partition {message.partition()} no longer has the next offset.")
+        if error.code() != KafkaError._MAX_POLL_EXCEEDED:  # That one also arrives as lost partitions.
             # Reading on could pass over records that failed their checksum.
             raise Disconnected(f"Kafka failed: {error.str()}.")
         return False

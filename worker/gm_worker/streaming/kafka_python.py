@@ -36,10 +36,14 @@ from gm_worker.streaming.client import (
     Listener,
     Offsets,
     Outgoing,
+    OutOfRange,
+    login_refused,
     unreachable,
 )
 from gm_worker.streaming.kafka_config import REQUIRED
 from gmcnn.errors import UserError
+
+log = logging.getLogger(__name__)
 
 _REQUEST_MS, _SETTLE_MS = int(REQUEST_TIMEOUT_S * 1000), int(SETTLE_TIMEOUT_S * 1000)
 
@@ -109,10 +113,25 @@ class _Rebalances(ConsumerRebalanceListener):
         self.events.append((False, [place.partition for place in revoked]))
 
 
+class _LastComplaint(logging.Handler):
+    """Why a connection failed is only ever logged. Its lines show at the debug level."""
+
+    text = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        log.debug("%s", message)
+        if "Error" in message:
+            self.text = message
+
+
+_complaints = _LastComplaint()
+logging.getLogger("kafka").addHandler(_complaints)
+logging.getLogger("kafka").propagate = False
+
+
 class KafkaPythonClient:
     def __init__(self, topic: str, group: str, config: Mapping[str, str]) -> None:
-        if not logging.getLogger(__name__).isEnabledFor(logging.DEBUG):
-            logging.getLogger("kafka").setLevel(logging.CRITICAL)  # Its errors reach us as exceptions.
         self._topic = topic
         self._options = translate(config)
         self._listener: Listener | None = None
@@ -125,14 +144,13 @@ class KafkaPythonClient:
         shared = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
         try:
             return kind(**shared | options)
-        except errors.SaslAuthenticationFailedError as error:
-            raise UserError(
-                f"Kafka refused the login ({error}). Check sasl.mechanism, sasl.username and sasl.password."
-            ) from None
         except (errors.KafkaConfigurationError, ValueError, AssertionError) as error:
             raise UserError(f"A Kafka setting is wrong: {error}. Check --kafka and --kafka-config.") from None
         except (errors.KafkaError, OSError) as error:
-            raise unreachable(",".join(self._options["bootstrap_servers"]), str(error)) from None
+            cause = _complaints.text.rpartition(">: ")[2] or str(error)
+            if "SaslAuthenticationFailed" in cause:
+                raise login_refused(cause) from None
+            raise unreachable(",".join(self._options["bootstrap_servers"]), cause) from None
 
     @cached_property
     def _admin(self) -> Any:
@@ -146,6 +164,8 @@ class KafkaPythonClient:
             raise UserError(
                 f"Kafka refused access ({error}). Grant the rights in docs/operating.md."
             ) from None
+        except errors.OffsetOutOfRangeError:
+            raise OutOfRange("A partition no longer has the next offset.") from None
         except errors.UnsupportedCodecError as error:
             raise UserError(
                 f'The input is compressed ({error}). Run: pip install ".[kafka-python]"'
@@ -199,6 +219,8 @@ class KafkaPythonClient:
 
     def join(self, listener: Listener) -> None:
         self._listener = listener
+        with self._translated():  # Without this its first assignment is empty, and it must join twice.
+            self._consumer.partitions_for_topic(self._topic)
         self._consumer.subscribe([self._topic], listener=self._rebalances)
 
     def assign(self, starts: Offsets) -> None:
@@ -208,6 +230,7 @@ class KafkaPythonClient:
 
     def poll(self, size: int, *, idle_s: float, fill_s: float) -> Batch:
         with self._translated():
+            self._finish_joining()
             records = self._fetch(size, idle_s)
             deadline = time.monotonic() + fill_s
             while 0 < len(records) < size and (left_s := deadline - time.monotonic()) > 0:
@@ -224,17 +247,18 @@ class KafkaPythonClient:
         columns = ("value", "key", "partition", "offset")
         return Batch(records, *(list(map(attrgetter(column), records)) for column in columns))
 
+    def _finish_joining(self) -> None:
+        """In 3.0.13, a join that outlasts its poll can be forgotten, and the member then stalls for ever."""
+        coordinator = self._consumer._coordinator
+        if coordinator.rejoining:
+            coordinator.request_rejoin()
+            coordinator.ensure_active_group(timeout_ms=_REQUEST_MS)
+
     def _fetch(self, size: int, timeout_s: float) -> list[Any]:
         try:
             return list(chain.from_iterable(self._consumer.poll(timeout_s * 1000, size).values()))
         except errors.NoOffsetForPartitionError:
             return []  # Just assigned; its start is about to be set.
-        except errors.OffsetOutOfRangeError as error:
-            if not self._listener:
-                raise
-            for place in error.args[0]:
-                self._listener.on_out_of_range(place.partition)
-            return []
 
     def _notice_outage(self, *, heard: bool) -> None:
         """The client retries in silence for ever, which would look like an idle topic."""

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Collection
 
 from gm_worker.settings import StreamSettings
-from gm_worker.streaming.client import Aborted, Batch, Client, Disconnected, Offsets
+from gm_worker.streaming.client import REQUEST_TIMEOUT_S, Aborted, Batch, Client, Disconnected, Offsets
 from gm_worker.streaming.offsets import FinishLine, Ledger
 from gm_worker.streaming.probation import Probation
 from gm_worker.streaming.work import Observer, Stage, Tally, Work
@@ -35,6 +35,7 @@ class Loop:
         observer: Observer,
         probation: Probation,
         finish_line: FinishLine | None,
+        was_out_of_range: bool,
     ) -> None:
         self._client, self._stage, self._settings = client, stage, settings
         self._observer, self._probation, self._finish_line = observer, probation, finish_line
@@ -43,8 +44,7 @@ class Loop:
         self._tally = Tally()
         self._commit_due: float | None = None
         self._batch_size = settings.batch_size
-        self._was_rebalanced = False
-        self._out_of_range: set[int] = set()
+        self._was_rebalanced, self._was_out_of_range = False, was_out_of_range
         self._last_timestamp_ms = 0
         self._started = self._report_due = time.monotonic()
         self._failing_since: float | None = None
@@ -81,8 +81,6 @@ class Loop:
         if not self._probation.is_holding():
             self._send(keep=self._stage.batches_in_flight if batch else 0)
             self._fit_batch_size(len(batch), time.monotonic() - started)
-            if self._out_of_range:
-                self._pass_gaps()
             if self._commit_due and time.monotonic() >= self._commit_due:
                 self._commit()
         if started >= self._report_due:
@@ -95,6 +93,8 @@ class Loop:
             for partition in ledger.to_rewind
             if not self._client.seek(partition, ledger.committed[partition])
         }
+        if ledger.to_rewind and time.monotonic() - ledger.forgot_at > REQUEST_TIMEOUT_S:
+            raise Disconnected(f"Partitions {sorted(ledger.to_rewind)} cannot be rewound.")
         idle_s = _IDLE_S
         if self._commit_due and not self._probation.is_holding():
             idle_s = 0 if self._in_flight else min(max(self._commit_due - time.monotonic(), 0), _IDLE_S)
@@ -102,7 +102,10 @@ class Loop:
             batch = self._client.poll(
                 self._batch_size, idle_s=idle_s, fill_s=self._settings.batch_wait_ms / 1000
             )
-        if self._was_rebalanced or ledger.to_rewind:
+        if ledger.to_rewind and not self._was_rebalanced:
+            ledger.to_rewind = set(ledger.committed)
+            return Batch()
+        if self._was_rebalanced:
             # The batch may hold records from before the change. Settle, and read them again.
             self._was_rebalanced = False
             self._commit()
@@ -142,7 +145,6 @@ class Loop:
     def _abandon(self) -> None:
         self._in_flight.clear()
         self._tally, self._commit_due = Tally(), None
-        self._out_of_range.clear()
         self._probation.start_over()
         self._ledger.forget_sent()
         self._client.abort()
@@ -154,35 +156,10 @@ class Loop:
         elif size == self._batch_size and seconds < _SLOW_BATCH_S / 4:
             self._batch_size = min(2 * size, self._settings.batch_size)
 
-    def _pass_gaps(self) -> None:
-        """Goes on from the earliest record, where the broker no longer has the next one."""
-        self._commit()
-        missed = 0
-        for partition, available in self._client.offset_ranges(
-            self._out_of_range & self._ledger.committed.keys()
-        ).items():
-            wanted = self._ledger.committed[partition]
-            if wanted < available.start:
-                missed += available.start - wanted
-                log.error(
-                    "Gap in partition %d: the broker deleted %d records, from offset %d, before they were read",
-                    *(partition, available.start - wanted, wanted),
-                )
-            elif wanted > available.stop:
-                log.error(
-                    "Partition %d now ends before offset %d; reading it from its start", partition, wanted
-                )
-            else:
-                continue
-            self._ledger.sent[partition] = available.start
-        self._commit()
-        self._observer.happened("missed_records", missed)
-        self._abandon()
-
     def _report(self, *, is_idle: bool) -> None:
         self._report_due = time.monotonic() + _REPORT_EVERY_S
         ledger, client = self._ledger, self._client
-        if is_idle and not (self._in_flight or ledger.sent or ledger.to_rewind or self._out_of_range):
+        if is_idle and not (self._in_flight or ledger.sent or ledger.to_rewind):
             # Transaction markers take up offsets but are never delivered; the lag would never reach 0.
             positions = {partition: client.position(partition) or 0 for partition in ledger.committed}
             positions = self._finish_line.clip(positions) if self._finish_line else positions
@@ -209,8 +186,11 @@ class Loop:
         self._was_rebalanced = True
         self._attempt(self._commit)  # Reading the new offsets may wait on a dead worker's transaction.
         starts = self._client.committed(partitions)
-        unread = self._client.offset_ranges(set(partitions) - starts.keys())
-        starts |= {partition: available.start for partition, available in unread.items()}
+        for partition, available in self._client.offset_ranges(partitions).items():
+            start = starts.setdefault(partition, available.start)
+            # Past the end may only mean past an open transaction, unless the broker has said otherwise.
+            if start < available.start or (start > available.stop and self._was_out_of_range):
+                starts[partition] = self._start_after_gap(partition, start, available)
         self._ledger.committed |= starts
         self._observer.happened("rebalances")
         log.info("Reading partitions %s", sorted(self._ledger.committed))
@@ -223,5 +203,17 @@ class Loop:
         self._abandon()
         self._ledger.release(partitions)
 
-    def on_out_of_range(self, partition: int) -> None:
-        self._out_of_range.add(partition)
+    def _start_after_gap(self, partition: int, committed: int, available: range) -> int:
+        """The broker no longer has the group's next record. Says so, and goes on from the earliest."""
+        if committed < available.start:
+            missed = available.start - committed
+            self._observer.happened("missed_records", missed)
+            log.error(
+                "Gap in partition %d: the broker deleted %d records before they were read", partition, missed
+            )
+        else:
+            log.error(
+                "Partition %d now ends before offset %d; reading it from its start", partition, committed
+            )
+        self._ledger.sent[partition] = available.start
+        return available.start

@@ -1,5 +1,6 @@
 """Where this worker stands in each partition that it owns."""
 
+import time
 from collections.abc import Collection
 
 from gm_worker.streaming.client import Batch, Client, Offsets
@@ -11,6 +12,7 @@ class Ledger:
         self.committed: Offsets = {}
         self.sent: Offsets = {}  # What the next commit will record.
         self.to_rewind: set[int] = set()
+        self.forgot_at = 0.0
 
     def release(self, partitions: Collection[int]) -> None:
         for partition in partitions:
@@ -26,6 +28,7 @@ class Ledger:
         """Every partition is read again from its first uncommitted offset, not only those sent from."""
         self.sent = {}
         self.to_rewind = set(self.committed)
+        self.forgot_at = time.monotonic()
 
     def next_offset(self, partition: int) -> int:
         return self.sent.get(partition, self.committed[partition])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from gm_worker.settings import ConnectionSettings, StreamSettings
-from gm_worker.streaming.client import Client, Disconnected, open_client
+from gm_worker.streaming.client import Client, Disconnected, OutOfRange, open_client
 from gm_worker.streaming.kafka_config import kafka_config
 from gm_worker.streaming.loop import Loop
 from gm_worker.streaming.offsets import FinishLine
@@ -58,7 +58,7 @@ def run_stream(
     process's open transaction at once. Failing to connect is a UserError at the first start only.
     """
     config = kafka_config(settings)
-    finish_line = None
+    finish_line, was_out_of_range = None, False
     has_connected, healthy_at = is_restart, time.monotonic()
     while not should_stop():
         loop = None
@@ -75,7 +75,13 @@ def run_stream(
                 is_new_group = not settings.allow_unreadable_start and not client.committed(partitions)
                 probation = Probation(is_active=is_new_group)
                 loop = Loop(
-                    client, stage, settings, observer=observer, probation=probation, finish_line=finish_line
+                    client,
+                    stage,
+                    settings,
+                    observer=observer,
+                    probation=probation,
+                    finish_line=finish_line,
+                    was_out_of_range=was_out_of_range,
                 )
                 has_connected = True
                 log.info(
@@ -93,6 +99,7 @@ def run_stream(
         except Disconnected as error:
             if not has_connected:
                 raise UserError(str(error)) from None
+            was_out_of_range = isinstance(error, OutOfRange)
             healthy_at = max(healthy_at, loop.healthy_at if loop else 0)
             if time.monotonic() - healthy_at > settings.outage_limit_s:
                 raise Outage(
