@@ -12,6 +12,7 @@ from numba import int64, uint64
 
 from gmcnn.cache import Arrays, read_only
 from gmcnn.compiled.jit import inlined, kernel
+from gmcnn.compiled.lanes import prefetch
 
 EMPTY_KEY = np.uint64(0x243F6A8885A308D3)
 
@@ -67,8 +68,25 @@ def _slot(key: int, pilot: int, slot_count: int) -> int:
 @inlined
 def find(table: PerfectHash, key: int) -> int:
     """The key's value, or 0."""
-    pilot = table.pilots[(key >> _HALF) * uint64(len(table.pilots)) >> _HALF]
-    entry = table.slots[_slot(key, pilot, len(table.slots))]
+    return collect(table, key, _locate(table, key))
+
+
+@inlined
+def _locate(table: PerfectHash, key: int) -> int:
+    return _slot(key, table.pilots[(key >> _HALF) * uint64(len(table.pilots)) >> _HALF], len(table.slots))
+
+
+@inlined
+def request(table: PerfectHash, key: int) -> int:
+    """The first half of `find`: returns the key's slot, and starts fetching it."""
+    slot = _locate(table, key)
+    prefetch(table.slots, int64(slot))
+    return slot
+
+
+@inlined
+def collect(table: PerfectHash, key: int, slot: int) -> int:
+    entry = table.slots[slot]
     return int64(entry & _LOW_HALF) & -int64(entry >> _HALF == key & _LOW_HALF)
 
 

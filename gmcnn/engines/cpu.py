@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numba import float32, njit, uint64
@@ -10,11 +11,12 @@ from gmcnn.bundle import Bundle
 from gmcnn.compiled import lanes
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES, WORD_LANES
-from gmcnn.compiled.perfect_hash import find
+from gmcnn.compiled.perfect_hash import collect, request
 from gmcnn.engines.tables import ConvolutionTables, MemoryTables, convolution_tables, memory_tables
 from gmcnn.text.encoder import EDGE, Encoded
 from gmcnn.text.features import MAX_PER_WORD, VALUE_BITS, inner_features, spanning_features, spread_key
 
+_STAGES = 4
 _VALUE_MASK = (1 << VALUE_BITS) - 1
 
 
@@ -45,8 +47,20 @@ class MemoryBranch:
     def add_to(self, logits: np.ndarray, encoded: Encoded) -> None:
         if self._tables:
             longest = np.diff(encoded.offsets).max(initial=0)
-            entries = np.empty(longest * MAX_PER_WORD + WORD_LANES, np.uint32)
-            _remember(encoded, self._tables, self._pooled, entries, np.empty(FLOAT_LANES, np.float32), logits)
+            entries, slots = np.empty((2, _STAGES, longest * MAX_PER_WORD + WORD_LANES), np.uint32)
+            scratch = _Scratch(
+                entries, slots, np.empty((_STAGES, 2), np.int64), np.empty(FLOAT_LANES, np.float32)
+            )
+            _remember(encoded, self._tables, self._pooled, scratch, logits)
+
+
+class _Scratch(NamedTuple):
+    """A row for each post that is under way."""
+
+    entries: np.ndarray
+    slots: np.ndarray
+    counts: np.ndarray  # Of inner features, and of all.
+    sums: np.ndarray
 
 
 @kernel
@@ -105,36 +119,59 @@ def _peak_of_windows(
 
 @kernel
 def _remember(
-    encoded: Encoded,
-    tables: MemoryTables,
-    pooled: np.ndarray,
-    entries: np.ndarray,
-    sums: np.ndarray,
-    logits: np.ndarray,
+    encoded: Encoded, tables: MemoryTables, pooled: np.ndarray, scratch: _Scratch, logits: np.ndarray
 ) -> None:
-    label_count, row_size = logits.shape[1], tables.weights.shape[1]
-    for post in range(len(logits)):
-        ids = encoded.ids[encoded.offsets[post] : encoded.offsets[post + 1]]
-        present = entries[: _find_entries(ids, tables, entries)]
-        squares = _pool(present, pooled)
-        for first in range(0, label_count, FLOAT_LANES):
-            total = lanes.zero_floats()
-            for entry in present:
-                row = lanes.load(tables.weights, (entry >> VALUE_BITS) * row_size + first)
-                total = lanes.add_scaled(total, row, float32(entry & _VALUE_MASK))
-            lanes.store(sums, 0, total)
-            for lane in range(min(FLOAT_LANES, label_count - first)):
-                logits[post, first + lane] += sums[lane] / math.sqrt(max(squares, 1))
+    """Each step waits on memory, so it runs one post ahead of the next and asks for what that will read."""
+    posts, offsets = len(logits), encoded.offsets
+    for post in range(-_STAGES + 1, posts):
+        if post + 3 < posts:
+            for word in encoded.ids[offsets[post + 3] : offsets[post + 4]]:
+                lanes.prefetch(tables.rows, word * WORD_LANES)
+        if 0 <= post + 2 < posts:
+            _list_entries(
+                encoded.ids[offsets[post + 2] : offsets[post + 3]], tables, scratch, (post + 2) % _STAGES
+            )
+        if 0 <= post + 1 < posts:
+            _collect_pairs(tables, scratch, (post + 1) % _STAGES)
+        if post >= 0:
+            entries = scratch.entries[post % _STAGES, : scratch.counts[post % _STAGES, 1]]
+            _add_weights(entries, _pool(entries, pooled), tables.weights, scratch.sums, logits[post])
 
 
 @inlined
-def _find_entries(ids: np.ndarray, tables: MemoryTables, entries: np.ndarray) -> int:
-    count = inner_features(ids, tables.rows, entries)
-    for index in range(count, spanning_features(ids, tables.rows, entries, count)):
-        entry = find(tables.pairs, spread_key(entries[uint64(index)]))
-        entries[uint64(count)] = entry
-        count += entry != 0
-    return count
+def _list_entries(ids: np.ndarray, tables: MemoryTables, scratch: _Scratch, row: int) -> None:
+    entries, slots = scratch.entries[row], scratch.slots[row]
+    inner = scratch.counts[row, 0] = inner_features(ids, tables.rows, entries)
+    count = scratch.counts[row, 1] = spanning_features(ids, tables.rows, entries, inner)
+    for index in range(inner, count):
+        slots[uint64(index)] = request(tables.pairs, spread_key(entries[uint64(index)]))
+
+
+@inlined
+def _collect_pairs(tables: MemoryTables, scratch: _Scratch, row: int) -> None:
+    """Turns the pairs' keys into entries. One that the model lacks stays, with the value 0."""
+    entries, slots = scratch.entries[row, : scratch.counts[row, 1]], scratch.slots[row]
+    for index in range(scratch.counts[row, 0], len(entries)):
+        entries[uint64(index)] = collect(
+            tables.pairs, spread_key(entries[uint64(index)]), slots[uint64(index)]
+        )
+    for entry in entries:
+        lanes.prefetch(tables.weights, (entry >> VALUE_BITS) * tables.weights.shape[1])
+
+
+@inlined
+def _add_weights(
+    entries: np.ndarray, squares: int, weights: np.ndarray, sums: np.ndarray, logits: np.ndarray
+) -> None:
+    scale = 1 / math.sqrt(max(squares, 1))
+    for first in range(0, len(logits), FLOAT_LANES):
+        total = lanes.zero_floats()
+        for entry in entries:
+            row = lanes.load(weights, (entry >> VALUE_BITS) * weights.shape[1] + first)
+            total = lanes.add_scaled(total, row, float32(entry & _VALUE_MASK))
+        lanes.store(sums, 0, total)
+        for lane in range(min(FLOAT_LANES, len(logits) - first)):
+            logits[first + lane] += sums[lane] * scale
 
 
 @inlined

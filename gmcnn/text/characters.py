@@ -47,7 +47,10 @@ def build_character_rules() -> np.ndarray:
 def character_table(rules: np.ndarray) -> np.ndarray:
     """For each code point, its kind above KIND_SHIFT and its folded code below."""
     entries = np.repeat((rules[:, 1] << KIND_SHIFT) + rules[:, 2], np.diff(rules[:, 0], append=TABLE_SIZE))
-    return read_only((entries + np.arange(TABLE_SIZE)).astype(np.uint32))
+    table = (entries + np.arange(TABLE_SIZE)).astype(np.uint32)
+    table[table >> KIND_SHIFT == SPACE] = SPACE << KIND_SHIFT | ord(" ")
+    table[-1] = DROPPED  # It stands for all that lie beyond.
+    return read_only(table)
 
 
 def _fold(character: str) -> str:

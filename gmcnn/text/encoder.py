@@ -108,10 +108,12 @@ def _expand(
         for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
             token = uint64(position)
             entry, kind = entries[token], tokens.kinds[token]
+            if entry >= _STOP:
+                continue
             if entry:
                 ids[uint64(count)], sources[uint64(count)] = entry, position
-                count += entry < _STOP
-                known += (entry < _STOP) & (kind != PUNCTUATION)
+                count += 1
+                known += kind != PUNCTUATION
                 continue
             first = count
             if by_character or not LETTER <= kind <= DIGIT:

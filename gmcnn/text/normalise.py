@@ -12,6 +12,7 @@ from gmcnn.compiled.jit import inlined
 from gmcnn.text.characters import (
     CODE_MASK,
     DIGIT,
+    DROPPED,
     EMOJI,
     HAN,
     JOINER,
@@ -87,19 +88,18 @@ def normalise(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
 def _fold(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
     length = at = 0
     while at < len(raw):
-        code, width = np.int64(raw[uint64(at)]), 1
+        origin, code = at, np.int64(raw[uint64(at)])
+        at += 1
         if code == ord("\\"):
-            code, width = _unescape(raw, at)
-        entry = table[uint64(code)] if code < TABLE_SIZE else 0
+            code, at = _unescape(raw, origin)
+        entry = table[uint64(min(code, TABLE_SIZE - 1))]
         kind = entry >> KIND_SHIFT
-        text.codes[uint64(length)] = ord(" ") if kind == SPACE else entry & CODE_MASK
+        if kind == DROPPED or (kind == JOINER and not (length and text.kinds[length - 1] == EMOJI)):
+            continue
+        text.codes[uint64(length)] = entry & CODE_MASK
         text.kinds[uint64(length)] = kind
-        text.origins[uint64(length)] = at
-        if kind == JOINER:
-            length += length > 0 and text.kinds[length - 1] == EMOJI
-        else:
-            length += kind != 0
-        at += width
+        text.origins[uint64(length)] = origin
+        length += 1
     _blank(text, length, length + 1)
     text.origins[length] = len(raw)
     return length
@@ -107,11 +107,11 @@ def _fold(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
 
 @inlined
 def _unescape(raw: np.ndarray, at: int) -> tuple[int, int]:
-    r"""Exports that were escaped twice hold a literal \n or \u2019. Returns the code and its width."""
+    r"""Exports that were escaped twice hold a literal \n or \u2019. Returns the code and its end."""
     if at + 1 < len(raw) and raw[at + 1] == ord("n"):
-        return ord(" "), 2
+        return ord(" "), at + 2
     if at + 5 >= len(raw) or raw[at + 1] != ord("u"):
-        return ord("\\"), 1
+        return ord("\\"), at + 1
     code = 0
     for digit in raw[at + 2 : at + 6]:
         if ord("0") <= digit <= ord("9"):
@@ -119,8 +119,8 @@ def _unescape(raw: np.ndarray, at: int) -> tuple[int, int]:
         elif ord("a") <= digit | 0x20 <= ord("f"):
             code = code * 16 + (digit | 0x20) - ord("a") + 10
         else:
-            return ord("\\"), 1
-    return code, 6
+            return ord("\\"), at + 1
+    return code, at + 6
 
 
 @inlined

@@ -13,11 +13,13 @@ from numba import uint64
 
 from gmcnn.cache import Arrays, cached_arrays
 from gmcnn.compiled.jit import inlined
-from gmcnn.compiled.perfect_hash import EMPTY_KEY, PerfectHash, extend_key, find
+from gmcnn.compiled.perfect_hash import EMPTY_KEY, PerfectHash, collect, extend_key, request
 from gmcnn.errors import UserError
 from gmcnn.text.characters import HAN
 from gmcnn.text.normalise import Folded
 from gmcnn.text.packing import MAX_CHARACTERS, pack
+
+GROUP_CHARACTERS = 600  # The lattice has room for this many, and then a whole post.
 
 _LONGEST_WORD = 16
 _USUAL_LONGEST = 4  # Words up to this long are weighed without a branch.
@@ -30,22 +32,24 @@ class Dictionary(NamedTuple):
 
 
 class Lattice(NamedTuple):
-    """Working space for one post: the words that could start at each position, and the best of them."""
+    """Working space: the words that could start at each position, and the best of them."""
 
     keys: np.ndarray
     weight_ids: np.ndarray
     longest: np.ndarray
     open_positions: np.ndarray
+    slots: np.ndarray
     route: np.ndarray
     word_lengths: np.ndarray
 
     @classmethod
     def allocate(cls) -> "Lattice":
-        size = MAX_CHARACTERS + _LONGEST_WORD + 1
+        size = GROUP_CHARACTERS + MAX_CHARACTERS + _LONGEST_WORD + 1
         return cls(
             np.empty((_LONGEST_WORD + 1, size), np.uint64),
             np.empty((size, _LONGEST_WORD + 1), np.uint16),
             np.empty(size, np.uint8),
+            np.empty(size, np.uint32),
             np.empty(size, np.uint32),
             np.zeros(size, np.float64),
             np.empty(size, np.uint8),
@@ -98,13 +102,17 @@ def _compile_dictionary() -> Arrays:
 @inlined
 def segment(text: Folded, length: int, dictionary: Dictionary, lattice: Lattice) -> None:
     """Sets `lattice.word_lengths` at each Chinese character, and `lattice.keys[length, position]`."""
+    chinese = 0
+    for at in range(length):
+        chinese += text.kinds[at] == HAN
+    if not chinese:
+        return
     open_count = 0
     for at in range(length):
         lattice.open_positions[uint64(open_count)] = at
         open_count += text.kinds[at] == HAN
-    if open_count:
-        _match_words(text, open_count, dictionary, lattice)
-        _choose_route(text, length, dictionary, lattice)
+    _match_words(text, open_count, dictionary, lattice)
+    _choose_route(text, length, dictionary, lattice)
 
 
 @inlined
@@ -115,12 +123,15 @@ def _match_words(text: Folded, open_count: int, dictionary: Dictionary, lattice:
         for size in range(2, _USUAL_LONGEST + 1):
             lattice.weight_ids[at, size] = 0
     for size in range(1, _LONGEST_WORD + 1):
-        still_open = 0
         for index in range(open_count):
             at = lattice.open_positions[index]
             key = extend_key(lattice.keys[size - 1, at], text.codes[uint64(at + size - 1)])
-            entry = find(dictionary.prefixes, key)
             lattice.keys[size, at] = key
+            lattice.slots[index] = request(dictionary.prefixes, key)
+        still_open = 0
+        for index in range(open_count):
+            at = lattice.open_positions[index]
+            entry = collect(dictionary.prefixes, lattice.keys[size, at], lattice.slots[index])
             lattice.weight_ids[at, size] = entry & (_CONTINUES - 1)
             lattice.longest[at] = size
             lattice.open_positions[uint64(still_open)] = at

@@ -10,7 +10,7 @@ from gmcnn.compiled.perfect_hash import span_key
 from gmcnn.text.characters import CAPITAL, DIGIT, EMOJI, HAN, JOINER, LETTER, PUNCTUATION, character_table
 from gmcnn.text.normalise import Folded, is_alphanumeric, normalise
 from gmcnn.text.packing import Packed
-from gmcnn.text.segment import Dictionary, Lattice, load_dictionary, segment
+from gmcnn.text.segment import GROUP_CHARACTERS, Dictionary, Lattice, load_dictionary, segment
 
 _LONGEST_EMOTICON = 8
 _FIRST_FLAG_LETTER, _LAST_FLAG_LETTER = 0x1F1E6, 0x1F1FF
@@ -62,34 +62,53 @@ class Tokeniser:
 def _tokenise(
     posts: Packed, table: np.ndarray, dictionary: Dictionary, lattice: Lattice, tokens: Tokens
 ) -> None:
-    base = count = 0
-    for post in range(len(posts.starts)):
-        text = Folded(tokens.text.codes[base:], tokens.text.kinds[base:], tokens.text.origins[base:])
-        length = normalise(posts.codes[posts.starts[post] : posts.ends[post]], table, text)
+    base = count = post = 0
+    while post < len(posts.starts):
+        # Several posts are segmented as one text, so that more cache misses overlap.
+        text, first, length = _from(tokens.text, base), post, 0
+        while post < len(posts.starts) and length < GROUP_CHARACTERS:
+            raw = posts.codes[posts.starts[post] : posts.ends[post]]
+            length += normalise(raw, table, _from(text, length)) + 1
+            post += 1
+            tokens.offsets[post] = length  # Where it ends, until its tokens are counted.
         segment(text, length, dictionary, lattice)
-        at = 0
-        in_hashtag = False
-        while at < length:
-            kind = np.int64(text.kinds[uint64(at)])
-            if kind < PUNCTUATION:
-                in_hashtag = False
-                at += 1
-                continue
-            if kind == HAN:
-                size = lattice.word_lengths[uint64(at)]
-                key, end, following = lattice.keys[size, uint64(at)], at + size, at + size
-            else:
-                kind, end, following = _scan(text, at, in_hashtag)
-                key = span_key(text.codes, at, end)
-                in_hashtag = text.codes[uint64(at)] == ord("#") or (in_hashtag and kind != PUNCTUATION)
-            tokens.keys[uint64(count)] = key
-            tokens.kinds[uint64(count)] = kind
-            tokens.starts[uint64(count)] = base + at
-            tokens.ends[uint64(count)] = base + end
-            count += 1
-            at = following
-        tokens.offsets[post + 1] = count
-        base += length + 1
+        start = 0
+        for member in range(first + 1, post + 1):
+            end = tokens.offsets[member]
+            count = _cut(text, start, end, lattice, tokens, base, count)
+            tokens.offsets[member], start = count, end
+        base += length
+
+
+@inlined
+def _from(text: Folded, start: int) -> Folded:
+    return Folded(text.codes[start:], text.kinds[start:], text.origins[start:])
+
+
+@inlined
+def _cut(text: Folded, at: int, limit: int, lattice: Lattice, tokens: Tokens, base: int, count: int) -> int:
+    """Appends one post's tokens, and returns the new count. `text` starts at `base` in the batch."""
+    in_hashtag = False
+    while at < limit:
+        kind = np.int64(text.kinds[uint64(at)])
+        if kind < PUNCTUATION:
+            in_hashtag = False
+            at += 1
+            continue
+        if kind == HAN:
+            size = lattice.word_lengths[uint64(at)]
+            key, end, following = lattice.keys[size, uint64(at)], at + size, at + size
+        else:
+            kind, end, following = _scan(text, at, in_hashtag)
+            key = span_key(text.codes, at, end)
+            in_hashtag = text.codes[uint64(at)] == ord("#") or (in_hashtag and kind != PUNCTUATION)
+        tokens.keys[uint64(count)] = key
+        tokens.kinds[uint64(count)] = kind
+        tokens.starts[uint64(count)] = base + at
+        tokens.ends[uint64(count)] = base + end
+        count += 1
+        at = following
+    return count
 
 
 @inlined
