@@ -22,7 +22,11 @@ from devtools.workers import PROGRAM, Worker
 
 def timed(*arguments: object, copies: int = 1) -> tuple[float, float]:
     """Seconds, and peak megabytes as the kernel counts them for a process started by a small parent."""
-    report = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3, stderr=-3); print(resource.getrusage(-1).ru_maxrss)"
+    report = (
+        "import resource, subprocess as s, sys;"
+        "s.run(sys.argv[1:], check=True, stdout=s.DEVNULL, stderr=s.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
     started = time.perf_counter()
     processes = [
         subprocess.Popen(
@@ -104,9 +108,8 @@ def main() -> None:
         one, two = (timed("predict", "--input", large / "long.jsonl", copies=copies)[0] for copies in (1, 2))
         print(f"Two predict processes at once do {2 * one / two:.2f} times the work of one.")
         (small / "few.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows[:5000]))
-        print(
-            f"predict --explain on 5,000 rows: {timed('predict', '--explain', '--input', small / 'few.jsonl')[0]:.1f} s."
-        )
+        seconds, _ = timed("predict", "--explain", "--input", small / "few.jsonl")
+        print(f"predict --explain on 5,000 rows: {seconds:.1f} s.")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ class Corpus:
         return detect_languages(self.train.texts)[0]
 
     def distinct_posts(self, seed: int = 0) -> Iterator[str]:
-        """Without end and no two alike: the first half of one unseen post, then the second half of another."""
+        """No two alike: the first half of one unseen post, then the second half of another."""
         chance, seen = random.Random(seed), set(self.train.texts)
         separator = "" if self.language == "zh" else " "
         posts = [text.split(separator) if separator else text for text in self.unseen]

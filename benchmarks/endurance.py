@@ -46,7 +46,8 @@ def same_tags(brokers: str, texts: list[str]) -> None:
                 for result in (json.loads(message.value()) for message in read(brokers, sink))
             )
             print(
-                f"{name}: {len(results):,} results for {len(messages):,} posts; the same as predict's: {results == expected}",
+                f"{name}: {len(results):,} results for {len(messages):,} posts; "
+                f"the same as predict's: {results == expected}",
                 flush=True,
             )
             if results != expected:

@@ -1,4 +1,4 @@
-"""On a GPU: checks the Triton engine against the CPU's, then times it beside torch and in the whole worker."""
+"""On a GPU: checks the Triton engine against the CPU's, then times it and the whole worker."""
 
 import argparse
 import multiprocessing

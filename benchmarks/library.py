@@ -53,7 +53,8 @@ def main() -> None:
             f"{100 * evaluation.summary()['macro_f1']:.2f}" for evaluation in (compiled, plain)
         )
         print(
-            f"Compiled and torch: the same label on {(compiled.predicted == plain.predicted).all(axis=1).mean():.2%}; macro-F1 {scores}."
+            f"Compiled and torch: macro-F1 {scores}; the same label on "
+            f"{(compiled.predicted == plain.predicted).all(axis=1).mean():.2%}."
         )
 
 

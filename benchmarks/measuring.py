@@ -80,7 +80,7 @@ def wait_until_committed(brokers: str, source: str, group: str, count: int, time
 
 
 def measure(brokers: str, command: Command, messages: Sequence[bytes], *, settle_s: float = 0) -> Measured:
-    """Starts it, warms it up, stops it while the topic fills, and counts all its threads' CPU time from there."""
+    """Warms it up, stops it while the topic fills, and counts all its threads' CPU time from there."""
     source, sink = (create_topic(brokers, partitions=PARTITIONS) for _ in range(2))
     send(brokers, source, messages[:WARM_UP_MESSAGES])
     with running(command(brokers, source, sink)) as process:

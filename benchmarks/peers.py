@@ -137,7 +137,7 @@ def quix(brokers: str, source: str, sink: str, language: str, model_file: str) -
 
 
 def stock(brokers: str, source: str, sink: str, language: str, _model_file: str) -> None:
-    """kafka-python, pydantic, jieba and a torch TextCNN in batches of 64. Its weights do not affect its speed."""
+    """kafka-python, pydantic, jieba and a torch TextCNN in batches of 64, with random weights."""
     import jieba
     import kafka
     import pydantic

@@ -23,6 +23,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gm-wor
 
 SCRAM_USER, SCRAM_PASSWORD, PLAIN_PASSWORD = "worker", "scram-s3cret", "plain-s3cret"
 
+_PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"
 _POM = f"""<project><modelVersion>4.0.0</modelVersion>
 <groupId>local</groupId><artifactId>kafka-jars</artifactId><version>1</version><dependencies>
 <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
@@ -202,7 +203,7 @@ class Kafka(_Service):
                 ),
                 "controller.listener.names": "CONTROLLER",
                 "listeners": f"PLAINTEXT://127.0.0.1:{client},CONTROLLER://127.0.0.1:{controller}",
-                "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+                "listener.security.protocol.map": _PROTOCOLS,
                 "auto.create.topics.enable": "false",
                 "group.initial.rebalance.delay.ms": 0,
                 "group.min.session.timeout.ms": 1000,
@@ -231,6 +232,8 @@ class Kafka(_Service):
         keystore = self.folder / "keystore.pem"
         keystore.write_text(self.key.read_text() + self.certificate.read_text())
         modules = "org.apache.kafka.common.security"
+        scram = f"{modules}.scram.ScramLoginModule required;"
+        plain = f'{modules}.plain.PlainLoginModule required user_{SCRAM_USER}="{PLAIN_PASSWORD}";'
         return {
             "listeners": f"{listeners},SASL_SSL://{self.sasl_address},SSL://{self.mutual_tls_address}",
             "ssl.keystore.type": "PEM",
@@ -239,8 +242,8 @@ class Kafka(_Service):
             "ssl.truststore.location": self.certificate,
             "ssl.client.auth": "required",
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
-            "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
-            "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{modules}.plain.PlainLoginModule required user_{SCRAM_USER}="{PLAIN_PASSWORD}";',
+            "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
         }
 
     def _start(self) -> None:
@@ -276,7 +279,7 @@ def main() -> None:
         with Kafka(port=options.port) as kafka:
             create_topic(kafka.address, options.topic, partitions=6)
             print(
-                f"Kafka {KAFKA_VERSION} is at {kafka.address}, with the topic {options.topic}. Ctrl-C stops it.",
+                f"Kafka is at {kafka.address}, with the topic {options.topic}. Ctrl-C stops it.",
                 flush=True,
             )
             signal.pause()

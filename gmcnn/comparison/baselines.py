@@ -89,9 +89,9 @@ def _words_and_pairs(spaced: str) -> list[str]:
 
 def _character_ngrams(spaced: str) -> list[str]:
     if re.search("[\u4e00-\u9fff]", spaced):
-        text, sizes = spaced.replace(" ", ""), (1, 2)
+        text, sizes = spaced.replace(" ", ""), range(1, 3)
     else:
-        text, sizes = f" {spaced} ", (2, 3, 4)
+        text, sizes = f" {spaced} ", range(2, 5)
     return [text[start : start + size] for size in sizes for start in range(len(text) - size + 1)]
 
 

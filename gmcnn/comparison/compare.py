@@ -185,7 +185,8 @@ class Comparison:
             page := self.folder / "comparison.html",
             "table.html",
             title=f"Models on {self.train.name}",
-            method=f"{len(self.train.texts):,} training and {len(self.test.texts):,} test posts. Means over {len(standings[0].runs)} seeds; ± is the standard deviation.",
+            method=f"{len(self.train.texts):,} training and {len(self.test.texts):,} test posts. "
+            f"Means over {len(standings[0].runs)} seeds; ± is the standard deviation.",
             headings=HEADINGS,
             rows=[standing.cells() for standing in standings],
             charts=[("Score against speed", axes, points)],

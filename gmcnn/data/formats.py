@@ -78,7 +78,8 @@ def json_values(pieces: Iterator[str]) -> Iterator[tuple[int, str]]:
         except (ValueError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "nested too deeply"
             raise UserError(
-                f"Item {number} is not valid JSON ({cause}), or is over {MAX_RECORD_CHARACTERS:,} characters. "
+                f"Item {number} is not valid JSON ({cause}), or is over "
+                f"{MAX_RECORD_CHARACTERS:,} characters. "
                 "Mend it, or save the file as JSON Lines, where a bad line costs only itself."
             ) from error
         yield number, buffer[at:end]

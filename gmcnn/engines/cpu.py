@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, njit, uint64
+from numba import float32, int64, njit, uint64
 
 from gmcnn.bundle import Bundle
 from gmcnn.compiled import lanes
@@ -183,8 +183,8 @@ def _pool(entries: np.ndarray, pooled: np.ndarray) -> int:
     squares = 0
     for index in range(len(entries)):
         chunk = uint64(entries[index] >> VALUE_BITS)
-        value = np.int64(pooled[chunk])
+        value = int64(pooled[chunk])
         pooled[chunk] = 0  # Also leaves `pooled` clean for the next post.
-        entries[index] = np.int64(chunk) << VALUE_BITS | value
+        entries[index] = int64(chunk) << VALUE_BITS | value
         squares += value * value
     return squares

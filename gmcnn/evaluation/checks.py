@@ -124,7 +124,7 @@ def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
             yield Finding(
                 "giveaway_tokens",
                 covered,
-                f"{covered / len(own):.0%} of the {label!r} posts hold a token that hardly any other post has: "
+                f"{covered / len(own):.0%} of the {label!r} posts hold a token that few other posts have: "
                 f"{' '.join(telling)}. If the labels came from these, remove them from the text.",
                 telling,
             )

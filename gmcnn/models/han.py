@@ -1,4 +1,4 @@
-"""Yang, Yang, Dyer, He, Smola and Hovy, "Hierarchical Attention Networks for Document Classification" (2016)."""
+"""Yang and others, "Hierarchical Attention Networks for Document Classification" (2016)."""
 
 from collections.abc import Sequence
 from typing import Any

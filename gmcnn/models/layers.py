@@ -81,9 +81,9 @@ class Convolution(nn.Conv1d):
 class Bidirectional(nn.Module):
     """Each direction's states, side by side. The backward one starts at a post's own end."""
 
-    def __init__(self, cell: type[nn.RNNBase], inputs: int, hidden: int) -> None:
+    def __init__(self, cell: type[nn.LSTM | nn.GRU], inputs: int, hidden: int) -> None:
         super().__init__()
-        self.onward, self.backward = (cell(inputs, hidden, batch_first=True) for _ in range(2))  # type: ignore[call-overload]
+        self.onward, self.backward = (cell(inputs, hidden, batch_first=True) for _ in range(2))
 
     def forward(self, sequence: Tensor, lengths: Tensor) -> Tensor:
         # Flipping each post in place is several times faster on a CPU than a packed sequence.

@@ -22,7 +22,7 @@ from gmcnn.models.text_cnn import TextCnn
 from gmcnn.models.transformer import Transformer
 from gmcnn.models.vdcnn import Vdcnn
 
-_SHARED_SETTINGS = {"dimension": 128, "dropout": 0.5}
+_SHARED_SETTINGS: dict[str, Any] = {"dimension": 128, "dropout": 0.5}
 
 
 @dataclass(frozen=True)

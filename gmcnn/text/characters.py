@@ -58,7 +58,7 @@ def _fold(character: str) -> str:
     if len(compatible) == 1:
         character = compatible
     character = character.lower()[0]
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if marks and base.isalpha() and all(map(_is_accent, marks)):
         character = base
     return _PLAIN_FORMS.get(character, character)

@@ -69,7 +69,7 @@ class Encoder:
         sources = np.empty(size, np.int32)
         total = _expand(tokens, self._table, entries, answers, self._by_character, encoded, sources)
         self.token_count += count
-        self.unknown_count += count - np.count_nonzero(entries)
+        self.unknown_count += count - int(np.count_nonzero(entries))
         return Encoded(encoded.ids[:total], encoded.offsets, known_words), sources[:total]
 
 

@@ -69,11 +69,11 @@ def fit_network(
     Returns that epoch's number. Without `dev`, it runs every epoch. Randomness comes from torch's seed.
     """
     random = np.random.default_rng(int(torch.randint(2**31, ())))
-    weights = [weight for weight in network.parameters() if weight.numel()]
+    weights: list[Tensor] = [weight for weight in network.parameters() if weight.numel()]
     optimiser = torch.optim.Adam(_parameter_groups(network, schedule.learning_rate), fused=True)
     dense = [weight for name, weight in network.named_parameters() if not name.startswith("embedding.")]
     average = [weight.detach().clone() for weight in weights]
-    best_loss, best_epoch, best_state = math.inf, 0, {}
+    best_loss, best_epoch, best_state = math.inf, 0, dict[str, Tensor]()
     steps = gained_at = 0
     for epoch in range(1, schedule.epochs + 1):
         batches = _epoch(np.diff(train.encoded.offsets), random)
@@ -148,7 +148,7 @@ def _backward(network: Network, train: Examples, rows: np.ndarray, schedule: Sch
 
 
 @contextmanager
-def _holding(weights: list[nn.Parameter], values: list[Tensor]) -> Iterator[None]:
+def _holding(weights: list[Tensor], values: list[Tensor]) -> Iterator[None]:
     own = [weight.data for weight in weights]
     for weight, value in zip(weights, values, strict=True):
         weight.data = value

@@ -275,6 +275,6 @@ def _checked_labels(data: Dataset) -> tuple[str, ...]:
         )
     if len(labels) > MAX_LABELS:
         raise UserError(
-            f"{data.name} has {len(labels):,} different labels, and the limit is {MAX_LABELS:,}. Check --label-column."
+            f"{data.name} has {len(labels):,} labels; the limit is {MAX_LABELS:,}. Check --label-column."
         )
     return labels

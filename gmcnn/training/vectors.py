@@ -76,7 +76,7 @@ def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
             raise UserError(f"{model} has no table of word embeddings. Give --vectors a text model.")
         table = weights.get_tensor(names[0]).float().numpy()
     ignored = {piece for piece, token in tokenizer.get_added_tokens_decoder().items() if token.special}
-    ignored |= {tokenizer.token_to_id(space) for space in ("▁", "Ġ")}
+    ignored |= {piece for space in ("▁", "Ġ") if (piece := tokenizer.token_to_id(space)) is not None}
     # Each word is cut as it would be inside a sentence: after a space, unless it is Chinese.
     spellings = [word if "\u3400" <= word[:1] <= "\u9fff" else " " + word for word in map(_in_words, words)]
     pieces = [

@@ -212,7 +212,8 @@ def test_concepts_come_from_wordnets_hypernyms(tmp_path):
 def test_options_win_over_variables_and_variables_over_the_file(tmp_path, monkeypatch):
     file = tmp_path / "worker.toml"
     file.write_text(
-        'brokers = "file"\ninput-topic = "file"\noutput_topic = "out"\nmetrics = 9464\n[kafka]\nlinger.ms = 9\n'
+        'brokers = "file"\ninput-topic = "file"\noutput_topic = "out"\n'
+        "metrics = 9464\n[kafka]\nlinger.ms = 9\n"
     )
     for name, value in {
         "BROKERS": "variable",

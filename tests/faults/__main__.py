@@ -63,7 +63,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print(
-        "| Run | Faults | Posts | Lost | Twice | Unexpected | Out of order | Wrong tags | Readers differ | Note |"
+        "| Run | Faults | Posts | Lost | Twice | Unexpected | Out of order "
+        "| Wrong tags | Readers differ | Note |"
     )
     print("|---" * 10 + "|")
     has_failed = False

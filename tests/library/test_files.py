@@ -127,9 +127,9 @@ def test_lines_of_plain_text_are_posts(tmp_path):
 
 
 def test_rows_left_out_are_counted_with_their_reasons(tmp_path):
-    content = "text,label\ngood,Glad\nfine, glad \nsuper,glad\nno label,\n,glad\nan, unquoted comma,glad\nbad,cross\n"
+    content = "text,label\ngood,Glad\nfine, glad \nsuper,glad\nnone,\n,glad\nan, unquoted,glad\nbad,cross\n"
     data = load_dataset(write(tmp_path, "a.csv", content))
-    assert (data.label_counts, data.unlabelled) == ({"glad": 3, "cross": 1}, ["no label"])
+    assert (data.label_counts, data.unlabelled) == ({"glad": 3, "cross": 1}, ["none"])
     assert sorted(data.left_out.values()) == [[5], [6], [7]]
 
 

@@ -77,7 +77,7 @@ def _input(client: Client, settings: Settings) -> str:
         len(range(committed.get(partition, offsets.start), offsets.stop))
         for partition, offsets in client.offset_ranges(partitions).items()
     )
-    return f"{settings.input_topic} has {len(partitions)} partitions; the group {settings.group_id} is {lag:,} behind"
+    return f"{len(partitions)} partitions; the group {settings.group_id} is {lag:,} behind"
 
 
 def _output(client: Client, topic: str) -> str:

@@ -38,7 +38,14 @@ def write_json_lines(batches: Iterable[Predictions], file: BinaryIO) -> None:
 
 def export(path: Path, batches: Iterable[Predictions], *, tasks: Sequence[str], kept: Sequence[str]) -> None:
     """The file appears only once it is whole."""
-    header = ["row", "id", "text", *chain(*((task, f"{task} score") for task in tasks)), *kept, "reason"]
+    header: list[Cell] = [
+        "row",
+        "id",
+        "text",
+        *chain(*((task, f"{task} score") for task in tasks)),
+        *kept,
+        "reason",
+    ]
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gm-worker-") as scratch:
         draft = Path(scratch) / path.name
         if path.suffix.lower() == ".jsonl":
@@ -68,7 +75,7 @@ def _field_text(value: msgspec.Raw | None) -> str | None:
     return msgspec.json.decode(text) if text and text.startswith('"') else text or None
 
 
-def _write_csv(path: Path, header: list[str], rows: Iterator[list[Cell]]) -> None:
+def _write_csv(path: Path, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
             map(_as_text, row) for row in chain([header], rows)
@@ -76,7 +83,7 @@ def _write_csv(path: Path, header: list[str], rows: Iterator[list[Cell]]) -> Non
 
 
 def _as_text(cell: Cell) -> Cell:
-    """A CSV has no types. An apostrophe stops a formula; a tab stops Excel rounding an id or seeing a date."""
+    """An apostrophe stops a formula; a tab stops Excel rounding an id or seeing a date."""
     if not isinstance(cell, str):
         return cell
     if _FORMULA.match(cell):
@@ -84,7 +91,7 @@ def _as_text(cell: Cell) -> Cell:
     return cell + "\t" if _NUMBER_OR_DATE.fullmatch(cell) else cell
 
 
-def _write_xlsx(path: Path, header: list[str], rows: Iterator[list[Cell]]) -> None:
+def _write_xlsx(path: Path, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(

@@ -59,7 +59,7 @@ def rehearse(messages: Sequence[bytes], tagger: Tagger, options: dict[str, Any])
         output_topic=_OUTPUT,
         until_end=True,
         kafka=["session.timeout.ms=3000"],
-    )  # type: ignore[list-item]
+    )
     for topic in (_INPUT, _OUTPUT, settings.dead_letters):
         host.list_topics(topic, 10)  # It has no call that creates a topic; asking about one does.
     for number, message in enumerate(messages):

@@ -36,7 +36,8 @@ def serve(
 
     def prepare(model: ServedModel) -> None:
         model.warm_up()
-        model.classifier.encoder.resolver.shared = redis and redis.cache_for(model.classifier.fingerprint)
+        if redis:
+            model.classifier.encoder.resolver.shared = redis.cache_for(model.classifier.fingerprint)
 
     for model in tagger.models:
         prepare(model)

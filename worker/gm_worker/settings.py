@@ -39,7 +39,7 @@ def _items(separator: str) -> BeforeValidator:
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
@@ -111,7 +111,8 @@ class ReplaySettings(DeadLetterSettings, ClusterSettings, frozen=True):
     def _check_together(self) -> Self:
         if self.client == "kafka-python" and self.delivery == "exactly-once":
             raise ValueError(
-                "kafka-python cannot deliver exactly once. Add --delivery at-least-once, or use --client confluent"
+                "kafka-python cannot deliver exactly once. "
+                "Add --delivery at-least-once, or use --client confluent"
             )
         if len({self.input_topic, self.output_topic, self.dead_letters}) < 3:
             raise ValueError("The input, output and dead-letter topics must all differ")

@@ -85,9 +85,7 @@ def main() -> None:
     except UserError as error:
         _fail(str(error))
     except OSError as error:
-        _fail(
-            f"{error.strerror or error}: {error.filename}. Check the path, its permissions and the free space."
-        )
+        _fail(f"{error.strerror or error}: {error.filename}. Check the path, its rights and free space.")
 
 
 def _fail(message: str) -> None:

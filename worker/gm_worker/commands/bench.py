@@ -56,7 +56,7 @@ def command(
             for _, reading, message in rows
             if reading.outcome != "reject"
         )
-    messages, size = [], 0
+    messages, size = list[bytes](), 0
     for message in cycle(sample):
         size += len(message)
         if len(messages) == posts or size > MAX_BYTES:

@@ -21,7 +21,8 @@ def command(
     arch: Annotated[
         list[str] | None,
         typer.Option(
-            help="An architecture or baseline, as lstm, igm-cnn:filters=64 or svm:bow; repeat for several, or give all.",
+            help="An architecture or baseline, as lstm, igm-cnn:filters=64 or svm:bow; "
+            "repeat for several, or give all.",
             show_default=" ".join(_USUAL),
         ),
     ] = None,
@@ -44,7 +45,7 @@ def command(
     sheet: files.Sheet = None,
     encoding: files.Encoding = None,
 ) -> None:
-    """Train models and classical baselines on the same splits and seeds, and compare score, speed and size."""
+    """Compare models and classical baselines, trained on the same splits, by score, speed and size."""
     from gmcnn.data.dataset import load_dataset
 
     with needs_extra("compare", "compare"):

@@ -84,11 +84,13 @@ def print_evaluation(
         )
     print(
         f"Accuracy {100 * summary['accuracy']:.1f}, macro-F1 {100 * summary['macro_f1']:.1f}, "
-        f"macro-recall {100 * summary['macro_recall']:.1f}, calibration error {summary['calibration_error']:.3f}."
+        f"macro-recall {100 * summary['macro_recall']:.1f}, "
+        f"calibration error {summary['calibration_error']:.3f}."
     )
     if threshold:
         print(
-            f"With --min-score {threshold.min_score}, {threshold.precision:.1%} of tags are right, and {threshold.coverage:.1%} of posts keep one."
+            f"With --min-score {threshold.min_score}, {threshold.precision:.1%} of tags are right, "
+            f"and {threshold.coverage:.1%} of posts keep one."
         )
     else:
         print(f"No --min-score makes {precision:.0%} of tags right.")

@@ -34,7 +34,7 @@ def command(
     sheet: files.Sheet = None,
     encoding: files.Encoding = None,
 ) -> None:
-    """Show what would be read from a file, or from the start of a topic, down to the tokens. Commits nothing."""
+    """Show what would be read from a file or a topic, down to the tokens. Commits nothing."""
     from gm_worker.inputs import read_posts
     from gmcnn.bundle import Bundle, starter_names
     from gmcnn.text.tokenise import Tokeniser

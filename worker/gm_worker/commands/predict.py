@@ -103,7 +103,8 @@ def print_predictions(batch: "Predictions") -> None:
             for phrase in explanation["phrases"]:
                 shown.stylize("bold black on yellow", phrase["start"], phrase["end"])
                 tags[place] += (
-                    f"\n  {printable(phrase['text'])}  CNN {phrase['generalization']:+.1f}, memory {phrase['memorization']:+.1f}"
+                    f"\n  {printable(phrase['text'])}  "
+                    f"CNN {phrase['generalization']:+.1f}, memory {phrase['memorization']:+.1f}"
                 )
         why_none = "deleted" if result.deleted else result.reason or "no tag"
         rows.append((shown, Text("\n".join(tags)) if tags else Text(printable(why_none), "dim")))

@@ -49,7 +49,7 @@ _OnlyFlat = msgspec.defstruct(
         ("text", str),
         ("id", Id, None),
         *((name, Literal["\0"], "\0") for name in ("content", *_OTHER_MARKERS)),
-    ],  # type: ignore[list-item]
+    ],
     rename=_OTHER_MARKERS,
     gc=False,
 )

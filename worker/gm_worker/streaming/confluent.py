@@ -133,7 +133,8 @@ class ConfluentClient:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise Disconnected(
-                    f"The topic {topic} is missing and could not be created ({error.args[0].str()}). Create it."
+                    f"The topic {topic} is missing and could not be created "
+                    f"({error.args[0].str()}). Create it."
                 ) from None
 
     def max_message_bytes(self, topic: str) -> int | None:
@@ -282,8 +283,9 @@ class ConfluentClient:
         except KafkaException as error:
             raise Disconnected(
                 f"The cluster cannot do transactions ({error.args[0].str()}). It needs as many brokers as "
-                "transaction.state.log.replication.factor, and this login needs rights to the transactional ids "
-                "that begin with the group's name. Mend that, or give --delivery at-least-once."
+                "transaction.state.log.replication.factor, and this login needs rights to the "
+                "transactional ids that begin with the group's name. "
+                "Mend that, or give --delivery at-least-once."
             ) from None
 
     def _on_undelivered(self, error: KafkaError | None, _message: Message) -> None:
@@ -326,9 +328,8 @@ class ConfluentClient:
         if self._undelivered and self._undelivered.code() in _DENIED:
             raise KafkaException(self._undelivered)
         if waiting or self._undelivered:
-            raise Disconnected(
-                f"Kafka did not take the results: {self._undelivered.str() if self._undelivered else 'no answer'}."
-            )
+            cause = self._undelivered.str() if self._undelivered else "no answer"
+            raise Disconnected(f"Kafka did not take the results: {cause}.")
 
     def commit(self, offsets: Offsets) -> None:
         with self._translated():

@@ -72,7 +72,8 @@ def kafka_config(settings: ConnectionSettings) -> dict[str, str]:
 def _checked(key: str, value: str, settings: ConnectionSettings) -> dict[str, str]:
     if key in REQUIRED and value.lower() != REQUIRED[key] and (key, value) != ("acks", "-1"):
         raise UserError(
-            f"The Kafka setting {key}={value} could lose or repeat posts. Remove it; gm-worker uses {REQUIRED[key]}."
+            f"The Kafka setting {key}={value} could lose or repeat posts. "
+            f"Remove it; gm-worker uses {REQUIRED[key]}."
         )
     if key in _SET_ELSEWHERE and (key, value) != ("bootstrap.servers", settings.brokers):
         raise UserError(f"Remove the Kafka setting {key}: {_SET_ELSEWHERE[key]}.")

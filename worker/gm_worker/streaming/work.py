@@ -31,7 +31,7 @@ class Work(NamedTuple):
 class Stage(Protocol):
     """Turns input into output with no effect of its own, so any batch can be run again."""
 
-    destinations: Sequence[Destination]
+    destinations: list[Destination]
     batches_in_flight: int
 
     def start(self, batch: Batch) -> Work: ...
