@@ -11,9 +11,8 @@ CUES = {
     "cross": ["furious", "awful", "rubbish", "生气", "讨厌", "气死"],
     "scared": ["terrified", "creepy", "afraid", "害怕", "恐怖", "吓人"],
 }
-_FILLER = (
-    "the tram kettle today again my neighbour soup parcel was so . 今天 快递 食堂 地铁 真的 这个 ，".split()
-)
+_WORDS = "the tram kettle today again my neighbour soup parcel was so . 今天 快递 食堂 地铁 真的 这个 ，"
+_FILLER = _WORDS.split()
 
 
 def labelled_posts(count, seed=0):

@@ -54,8 +54,9 @@ class Columns(NamedTuple):
 
 
 def comparable(name: object) -> str:
-    """The form in which two names or labels count as the same."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").casefold().split())
+    """The form in which two names or texts count as the same."""
+    folded = unicodedata.normalize("NFKC", str(name)).casefold()
+    return " ".join(folded.replace("\ufeff", "").replace("\u200b", "").split())
 
 
 def find_columns(header: Sequence[object], options: ReadOptions, *, labelled: bool) -> Columns | None:

@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 _USUAL_SEPARATORS = re.compile("[,;|，；、]")
 
 
+def label_key(label: str) -> str:
+    """Labels are the same if they differ only in case, width, spaces, a full stop, or as 1 and 1.0 do."""
+    return comparable(label).rstrip(".。").removesuffix(".0") or label
+
+
 @dataclass(frozen=True)
 class Dataset:
     name: str
@@ -35,7 +40,7 @@ class Dataset:
 
     @property
     def label_names(self) -> tuple[str, ...]:
-        return tuple(sorted(self.label_counts, key=comparable))
+        return tuple(sorted(self.label_counts, key=label_key))
 
     @property
     def is_multi_label(self) -> bool:
@@ -43,8 +48,8 @@ class Dataset:
 
     def truth(self, label_names: Sequence[str]) -> np.ndarray:
         """Boolean [post, label]. A label that is not among `label_names` is an error."""
-        columns = {comparable(name): column for column, name in enumerate(label_names)}
-        column_of = {label: columns.get(comparable(label)) for label in self.label_counts}
+        columns = {label_key(name): column for column, name in enumerate(label_names)}
+        column_of = {label: columns.get(label_key(label)) for label in self.label_counts}
         for label, column in column_of.items():
             if column is None:
                 close = get_close_matches(label, label_names, n=1)
@@ -120,8 +125,8 @@ def collect(name: str, rows: Iterable[Row], separator: str | None = None) -> Dat
 def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
     commonest: dict[str, str] = {}
     for label, _ in counts.most_common():
-        commonest.setdefault(comparable(label), label)
-    return {label: commonest[comparable(label)] for label in counts}
+        commonest.setdefault(label_key(label), label)
+    return {label: commonest[label_key(label)] for label in counts}
 
 
 def _refuse_joined_labels(name: str, labels: set[str]) -> None:

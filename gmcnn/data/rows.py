@@ -103,7 +103,7 @@ def _text_records(
         head.append(line)
     start = "".join(head).strip()
     is_lines = options.plain or endings & _JSON_LINES_ENDINGS
-    if not is_lines and _JSON_START.match(start) and (start[0] == "[" or not _is_one_line(start)):
+    if not options.plain and _JSON_START.match(start) and _spans_lines(start, text, head, bool(is_lines)):
         pieces = chain(head, iter(lambda: text.read(MAX_RECORD_CHARACTERS), ""))
         return (_checked_json(*item) for item in formats.json_values(pieces))
     lines = chain(head[:-1], formats.bounded_lines(text, first=head[-1]))
@@ -121,13 +121,21 @@ def _text_records(
     return _plain_rows(lines)
 
 
-def _is_one_line(start: str) -> bool:
-    return "\n" not in start and not start.endswith((",", "{", "["))
+def _spans_lines(start: str, text: TextIO, head: list[str], is_named_as_lines: bool) -> bool:
+    """Whether JSON that starts so is an array or is indented, rather than a value a line."""
+    if "\n" in start or (
+        start[0] == "[" and (not is_named_as_lines or len(head[-1]) > MAX_RECORD_CHARACTERS)
+    ):
+        return True
+    if start[0] == "[":  # One message with several posts, unless it is the whole file.
+        head.append(text.readline(MAX_RECORD_CHARACTERS + 1))
+        return not head[-1]
+    return not is_named_as_lines and start.endswith((",", "{", "["))
 
 
 def _checked_json(number: int, content: str) -> Row | JsonRecord:
     problem = _problem_with(content)
-    return Row(number, problem=problem) if problem else JsonRecord(number, content)
+    return Row(number, problem=problem) if problem else JsonRecord(number, content.removesuffix(",\n"))
 
 
 def _problem_with(text: str) -> str | None:

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from gmcnn.data.columns import comparable
-from gmcnn.data.dataset import Dataset
+from gmcnn.data.dataset import Dataset, label_key
 from gmcnn.text.packing import pack
 from gmcnn.text.tokenise import Tokeniser
 
@@ -68,7 +68,7 @@ def _rare_labels(data: Dataset) -> Iterator[Finding]:
 
 def _similar_labels(datasets: Sequence[Dataset]) -> Iterator[Finding]:
     counts = sum((dataset.label_counts for dataset in datasets), Counter[str]())
-    names = dict.fromkeys(comparable(label) for label, _ in counts.most_common(_MOST_LABELS_COMPARED))
+    names = dict.fromkeys(label_key(label) for label, _ in counts.most_common(_MOST_LABELS_COMPARED))
     for first, second in combinations(names, 2):
         is_series = _without_digits(first) == _without_digits(second)
         is_opposite = first.endswith(second) or second.endswith(first)  # As approval and disapproval are.
@@ -96,8 +96,8 @@ def _overlap(first: Dataset, second: Dataset) -> Iterator[Finding]:
 
 
 def _unknown_labels(data: Dataset, other: Dataset) -> Iterator[Finding]:
-    known = set(map(comparable, data.label_counts))
-    unknown = [label for label in other.label_counts if comparable(label) not in known]
+    known = set(map(label_key, data.label_counts))
+    unknown = [label for label in other.label_counts if label_key(label) not in known]
     yield Finding(
         "unknown_labels",
         len(unknown),

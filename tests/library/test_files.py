@@ -74,6 +74,7 @@ FILES = {
     "old.xls": xls(),
     "lines.jsonl": JSON_LINES.encode(),
     "lines.json": JSON_LINES.encode("gb18030"),
+    "array.jsonl": json.dumps(as_dicts()).encode(),
     "array.json": json.dumps(as_dicts()).encode(),
     "indented.json": json.dumps(as_dicts(), indent=2).encode("utf-8-sig"),
     "table.parquet": parquet(),
@@ -127,7 +128,7 @@ def test_lines_of_plain_text_are_posts(tmp_path):
 
 
 def test_rows_left_out_are_counted_with_their_reasons(tmp_path):
-    content = "text,label\ngood,Glad\nfine, glad \nsuper,glad\nnone,\n,glad\nan, unquoted,glad\nbad,cross\n"
+    content = "text,label\ngood,Glad\nfine, glad \nsuper,glad。\nnone,\n,glad\nan, unquoted,glad\nbad,cross\n"
     data = load_dataset(write(tmp_path, "a.csv", content))
     assert (data.label_counts, data.unlabelled) == ({"glad": 3, "cross": 1}, ["none"])
     assert sorted(data.left_out.values()) == [[5], [6], [7]]

@@ -61,6 +61,7 @@ def kafka_config(settings: ConnectionSettings) -> dict[str, str]:
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals or not re.fullmatch(r"[A-Za-z0-9._]+", key):
             raise UserError(f"{place} is not of the form KEY=VALUE, such as security.protocol=SASL_SSL.")
+        value = re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
         key = key.removeprefix("topic.") if not key.startswith("topic.metadata") else key
         key = _ALIASES.get(key, key)
         if _SECRET_KEY.search(key):
