@@ -6,8 +6,6 @@ from torch import Tensor, nn
 
 from gmcnn.training.settings import Channels
 
-_PRINCIPAL_AXES = 512
-_VECTOR_SCALE = 0.25
 _VECTOR_DROPOUT = 0.15
 _CORRECTION_PACE = 0.4  # Beside pretrained vectors, a word's own correction overfits unless it learns slowly.
 
@@ -26,10 +24,10 @@ class TunedEmbedding(nn.Module):
     def __init__(
         self, vectors: np.ndarray | None, *, seen: np.ndarray, dimension: int, channels: Channels
     ) -> None:
-        """`seen` marks the words that occur in training."""
+        """`vectors` are principal components. `seen` marks the words that occur in training."""
         super().__init__()
         tuned = {"tuned": dimension, "static": 0, "multichannel": dimension // 2}[channels]
-        pretrained = torch.zeros(len(seen), 1) if vectors is None else _principal_components(vectors)
+        pretrained = torch.zeros(len(seen), 1) if vectors is None else torch.from_numpy(vectors)
         start = torch.eye(pretrained.shape[1], dimension)
         self.register_buffer("pretrained", pretrained, persistent=False)
         self.register_buffer("static", pretrained @ start[:, : dimension - tuned], persistent=False)
@@ -58,12 +56,3 @@ class TunedEmbedding(nn.Module):
         return nn.Embedding.from_pretrained(
             self._rows(torch.arange(len(self.slots), device=self.slots.device))
         )
-
-
-def _principal_components(vectors: np.ndarray) -> Tensor:
-    """Unit-length vectors, centred, turned to their principal axes, and scaled to suit a new network."""
-    table = nn.functional.normalize(torch.from_numpy(vectors))
-    present = table.any(dim=1, keepdim=True)
-    table = (table - table.sum(0) / present.sum()) * present
-    table = table @ torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, :_PRINCIPAL_AXES]
-    return table / table[present[:, 0]].square().mean().sqrt().clamp(min=1e-6) * _VECTOR_SCALE

@@ -33,7 +33,7 @@ from gmcnn.training.embedding import TunedEmbedding
 from gmcnn.training.loop import Examples, Schedule, fit_network
 from gmcnn.training.memory import PENALTIES, MemoryFitter, chunks_for
 from gmcnn.training.settings import Progress, TrainSettings, no_progress
-from gmcnn.training.vectors import DEFAULT_MODELS, load_vectors
+from gmcnn.training.vectors import DEFAULT_MODELS, principal_components
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ class Run:
     @cached_property
     def _vectors(self) -> np.ndarray | None:
         self._progress("Loading vectors", 0)
-        return load_vectors(self._vector_sources, self.words) if self._vector_sources else None
+        return principal_components(self._vector_sources, tuple(self.words)) if self._vector_sources else None
 
     def _choose_words(self, texts: Sequence[str]) -> list[str]:
         tokeniser, size = Tokeniser(build_character_rules()), self.settings.vocabulary_size

@@ -70,8 +70,14 @@ class Teacher:
         return self._from_hub(transformers.AutoTokenizer.from_pretrained)
 
     def _forward(self, model: Any, texts: list[str]) -> torch.Tensor:
+        # Few distinct shapes: the CPU back end keeps buffers for each one that it meets.
         inputs = self._tokenizer(
-            texts, padding=True, truncation=True, max_length=_MAX_PIECES, return_tensors="pt"
+            texts,
+            padding=True,
+            pad_to_multiple_of=8,
+            truncation=True,
+            max_length=_MAX_PIECES,
+            return_tensors="pt",
         )
         with torch.autocast(self._device.type, torch.bfloat16, enabled=has_fast_bfloat16(self._device)):
             return model(**inputs.to(self._device)).logits.float()

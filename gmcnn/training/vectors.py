@@ -4,10 +4,12 @@ import gzip
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, cast
 
 import numpy as np
+import torch
 from scipy import sparse
 
 from gmcnn.errors import UserError
@@ -19,6 +21,8 @@ DEFAULT_MODELS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("zh", "en"): ("FacebookAI/xlm-roberta-base",),
 }
 
+_PRINCIPAL_AXES = 512
+_SCALE = 0.25
 _TABLE_NAMES = ("word_embeddings.weight", "wte.weight", "shared.weight", "embed_tokens.weight", "embeddings")
 _FILE_ENDINGS = (".txt", ".vec", ".bin", ".gz", ".word")
 
@@ -28,6 +32,16 @@ def load_vectors(sources: Sequence[str], words: Sequence[str]) -> np.ndarray:
     tables = [_load(source, words) for source in sources]
     centred = [table - table.mean(axis=0) * table.any(axis=1, keepdims=True) for table in tables]
     return np.hstack([table / table.std() for table in centred])
+
+
+@lru_cache(maxsize=1)  # A comparison asks for the same ones for every model and seed.
+def principal_components(sources: tuple[str, ...], words: tuple[str, ...]) -> np.ndarray:
+    """Unit-length vectors, centred, turned to their principal axes, and scaled to suit a new network."""
+    table = torch.nn.functional.normalize(torch.from_numpy(load_vectors(sources, words)))
+    present = table.any(dim=1, keepdim=True)
+    table = (table - table.sum(0) / present.sum()) * present
+    table = table @ torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, :_PRINCIPAL_AXES]
+    return (table / table[present[:, 0]].square().mean().sqrt().clamp(min=1e-6) * _SCALE).numpy()
 
 
 def _load(source: str, words: Sequence[str]) -> np.ndarray:
