@@ -17,8 +17,8 @@ _TEXTS = [text for text, _ in labelled_posts(997)]
 
 
 def text_of(number):
-    """Every hundredth post has a word that no cache has seen."""
-    word = "".join(chr(ord("a") + int(digit)) for digit in str(number)) if number % 100 == 0 else ""
+    """One post in 101, in each partition by turns, has a word that no cache has seen."""
+    word = "".join(chr(ord("a") + int(digit)) for digit in str(number)) if number % 101 == 0 else ""
     return f"{_TEXTS[number % len(_TEXTS)]} {word}"
 
 

@@ -61,7 +61,10 @@ def test_topics_are_described_and_created(client, stream):
     client.create_topic(stream.output, 2)
     assert wait_for(lambda: client.partition_count(stream.output)) == 2
     assert (
-        client.max_message_bytes(create_topic(stream.brokers, config={"max.message.bytes": "5000"})) == 5000
+        client.topic_config(create_topic(stream.brokers, config={"max.message.bytes": "5000"}))[
+            "max.message.bytes"
+        ]
+        == "5000"
     )
     assert client.offset_ranges([0, 2]) == {0: range(10), 2: range(10)}
     assert client.committed([0, 1, 2]) == {}

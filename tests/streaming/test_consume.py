@@ -154,3 +154,33 @@ def test_doctor_names_each_fix(stream):
         check["check"] for check in map(json.loads, done.stdout.splitlines()) if check["status"] == "failed"
     }
     assert (done.returncode, failed) == (1, {"input topic", "model", "device", "redis"})
+
+
+def test_a_standby_worker_that_takes_over_is_not_stopped_by_a_flood(kafka):
+    stream = Stream(kafka.address, partitions=1)
+    with Worker(*stream.options) as first:
+        wait_for(lambda: first.metric("partitions"))
+        with Worker(*stream.options) as standby:
+            wait_for(lambda: standby.metric("rebalances_total"))
+            stream.send(flat_messages(5))
+            wait_for(lambda: first.metric("posts_total") == 5)
+            first.stop()
+            stream.send([*[b"bad"] * 1500, *flat_messages(1)])
+            assert wait_for(lambda: standby.metric("posts_total", outcome="post")) == 1
+
+
+def test_unusual_but_legal_topics_and_headers_block_nothing(stream, client_options):
+    create_topic(
+        stream.brokers,
+        stream.output,
+        config={"cleanup.policy": "compact", "max.message.bytes": str(2**31 - 1)},
+    )
+    producer = open_producer(stream.brokers)
+    for key in (b"key", None):
+        producer.produce(stream.input, flat_messages(1)[0], key, headers=[("trace", None)])
+    producer.flush(30)
+    consume(stream, *client_options)
+    (letter,) = stream.letters()
+    assert len(stream.results()) == 1
+    assert b"compacted" in dict(letter.headers())["gm-reason"]
+    assert "trace" in dict(letter.headers())

@@ -24,9 +24,14 @@ class _Quiet(WSGIRequestHandler):
 
 @contextmanager
 def serving_health(settings: ServiceSettings, registry: CollectorRegistry) -> Iterator[None]:
+    progressed_at = time.time()
+
     def is_alive() -> bool:
-        progressed = registry.get_sample_value("gm_worker_last_progress_timestamp_seconds")
-        return not progressed or time.time() - progressed < settings.stall_limit_s
+        nonlocal progressed_at  # While no process is running, the last time stands and grows old.
+        progressed_at = (
+            registry.get_sample_value("gm_worker_last_progress_timestamp_seconds") or progressed_at
+        )
+        return time.time() - progressed_at < settings.stall_limit_s
 
     def is_ready() -> bool:
         return is_alive() and registry.get_sample_value("gm_worker_ready") == settings.processes

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 DRAIN_S = 30.0
 
 # A worker that exits with any other status is started again.
-_WRONG_SETTING, _AT_THE_END = 2, 3
+_HOPELESS, _AT_THE_END = 2, 3
 _FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 0.5, 30.0
 _METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -83,8 +83,8 @@ def supervise(settings: Settings, should_stop: Callable[[], bool]) -> int:
                 if slot.process is None or (status := slot.process.exitcode) is None:
                     continue
                 forget(slot.process.pid)
-                if status == _WRONG_SETTING:
-                    return status
+                if status == _HOPELESS:
+                    return 1
                 if status == _AT_THE_END:
                     slots.remove(slot)
                 elif not should_stop():
@@ -95,6 +95,8 @@ def supervise(settings: Settings, should_stop: Callable[[], bool]) -> int:
                         status,
                         slot.schedule_restart(),
                     )
+            if slots and all(not slot.process and slot.backoff_s == _LONGEST_BACKOFF_S for slot in slots):
+                raise UserError("Every worker keeps crashing. The log above has the cause.")
     return 0
 
 
@@ -147,7 +149,8 @@ def _work(settings: Settings, worker_id: str, is_restart: bool) -> None:
         serve(settings, stop, supervised_id=worker_id, is_restart=is_restart)
     except UserError as error:
         log.error("%s", error)
-        sys.exit(1 if isinstance(error, Outage) else _WRONG_SETTING)
+        # A replacement that cannot start, as on a model damaged since, must not stop the others.
+        sys.exit(1 if is_restart and not isinstance(error, Outage) else _HOPELESS)
     sys.exit(0 if stop() else _AT_THE_END)
 
 

@@ -29,7 +29,7 @@ def show(
         int | None, typer.Option(min=1, help="The most to show. Default: 20 on a terminal, else all.")
     ] = None,
 ) -> None:
-    """List dead letters, oldest first, with their reasons. Commits nothing."""
+    """List dead letters with their reasons. Commits nothing."""
     print_records(islice(_letters(settings, settings.dead_letters), limit or (20 if is_terminal() else None)))
 
 

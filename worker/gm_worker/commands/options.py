@@ -77,11 +77,12 @@ def _option(section: type[Section], name: str) -> inspect.Parameter:
     if get_origin(field.annotation) is Literal:
         description += f" One of: {', '.join(get_args(field.annotation))}."
     is_number = bool({int, float} & {field.annotation, *get_args(field.annotation)})
+    if field.is_required() or field.default:
+        description += " Required." if field.is_required() else f" Default: {field.default}."
     option = typer.Option(
         option_name(name),
-        help=description + " Required." * field.is_required(),
-        metavar=None if kind is bool else "N" if is_number else "TEXT",
-        show_default=False if field.is_required() or not field.default else str(field.default),
+        help=description,
+        metavar=" " if kind is bool else "N" if is_number else "TEXT",
         rich_help_panel=next(panel for owner, panel in _PANELS.items() if name in owner.model_fields),
     )
     return inspect.Parameter(

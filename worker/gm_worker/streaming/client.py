@@ -84,8 +84,8 @@ class Client(Protocol):
 
     def create_topic(self, topic: str, partitions: int, *, dry_run: bool = False) -> None: ...
 
-    def max_message_bytes(self, topic: str) -> int | None:
-        """None if the cluster will not say."""
+    def topic_config(self, topic: str) -> dict[str, str]:
+        """Empty if the cluster will not say."""
 
     def offset_ranges(self, partitions: Collection[int]) -> dict[int, range]:
         """The offsets that a read_committed reader can reach."""

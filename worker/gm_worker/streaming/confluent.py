@@ -37,7 +37,6 @@ _TUNING = {
     "queued.min.messages": 20_000,
     "fetch.max.bytes": 8 << 20,
     "queue.buffering.max.kbytes": 65_536,
-    "partitioner": "murmur2_random",  # As Java's client.
     "retry.backoff.ms": 10,
     "socket.nagle.disable": True,
 }
@@ -137,17 +136,17 @@ class ConfluentClient:
                     f"({error.args[0].str()}). Create it."
                 ) from None
 
-    def max_message_bytes(self, topic: str) -> int | None:
+    def topic_config(self, topic: str) -> dict[str, str]:
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
         with suppress(KafkaException, KeyError):
             cluster = self._consumer.list_topics(topic, REQUEST_TIMEOUT_S)
             if cluster.controller_id not in cluster.brokers:  # The request would only time out.
-                return None
+                return {}
             answer = self._admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)[
                 resource
             ].result()
-            return int(answer["max.message.bytes"].value)
-        return None
+            return {name: entry.value for name, entry in answer.items()}
+        return {}
 
     def offset_ranges(self, partitions: Collection[int]) -> dict[int, range]:
         with self._translated():
@@ -317,6 +316,10 @@ class ConfluentClient:
                             produce(topic, value, key, partition, headers=headers)  # type: ignore[arg-type]
                         break
                     except BufferError:
+                        if not len(self._producer):
+                            raise UserError(
+                                "A record is larger than queue.buffering.max.kbytes. Raise that setting."
+                            ) from None
                         self._flush()
                     except KafkaException as error:
                         if error.args[0].code() == KafkaError._STATE:  # The transaction has already failed.

@@ -19,6 +19,7 @@ REQUIRED = {
     "enable.partition.eof": "false",
     "isolation.level": "read_committed",
     "partition.assignment.strategy": "cooperative-sticky",
+    "partitioner": "murmur2_random",  # As Java's client.
 }
 
 DEFAULTS = {
@@ -73,7 +74,7 @@ def kafka_config(settings: ConnectionSettings) -> dict[str, str]:
 def _checked(key: str, value: str, settings: ConnectionSettings) -> dict[str, str]:
     if key in REQUIRED and value.lower() != REQUIRED[key] and (key, value) != ("acks", "-1"):
         raise UserError(
-            f"The Kafka setting {key}={value} could lose or repeat posts. "
+            f"The Kafka setting {key}={value} could lose, repeat or reorder posts. "
             f"Remove it; gm-worker uses {REQUIRED[key]}."
         )
     if key in _SET_ELSEWHERE and (key, value) != ("bootstrap.servers", settings.brokers):

@@ -194,11 +194,11 @@ class KafkaPythonClient:
                 f"The topic {topic} is missing and could not be created ({error}). Create it."
             ) from None
 
-    def max_message_bytes(self, topic: str) -> int | None:
+    def topic_config(self, topic: str) -> dict[str, str]:
         with suppress(errors.KafkaError, KeyError):
             answer = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
-            return int(answer["topic"][topic]["max.message.bytes"]["value"])
-        return None
+            return {name: entry["value"] for name, entry in answer["topic"][topic].items()}
+        return {}
 
     def offset_ranges(self, partitions: Collection[int]) -> dict[int, range]:
         places = [self._place(partition) for partition in partitions]
@@ -287,7 +287,7 @@ class KafkaPythonClient:
         return None
 
     def headers(self, record: Any) -> Headers:
-        return list(record.headers)
+        return [(name, value or b"") for name, value in record.headers]  # It cannot send a null one.
 
     def timestamp_ms(self, record: Any) -> int:
         return record.timestamp

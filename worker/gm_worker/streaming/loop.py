@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _IDLE_S = 0.1
 _REPORT_EVERY_S = 0.5
 _SLOW_BATCH_S = 1.0
-_SETTLED_S = 30.0
+_SETTLED_S = 20.0
 
 
 class Loop:
@@ -46,9 +46,9 @@ class Loop:
         self._batch_size = settings.batch_size
         self._was_rebalanced, self._was_out_of_range = False, was_out_of_range
         self._last_timestamp_ms = 0
-        self._started = self._report_due = time.monotonic()
+        self._busy_at = self._report_due = time.monotonic()
         self._failing_since: float | None = None
-        self.healthy_at = 0.0  # When it last committed, or had nothing to do.
+        self.has_been_healthy = False  # It has committed, or has long had nothing to do.
 
     def run(self, should_stop: Callable[[], bool]) -> None:
         """Returns once told to stop, or at the finish line, with all that was read committed."""
@@ -114,6 +114,7 @@ class Loop:
         return self._finish_line.trim(batch) if self._finish_line else batch
 
     def _start(self, batch: Batch) -> None:
+        self._busy_at = time.monotonic()
         self._observer.polled(len(batch))
         self._last_timestamp_ms = self._client.timestamp_ms(batch.records[-1])
         work = self._stage.start(batch)
@@ -139,7 +140,7 @@ class Loop:
                 self._client.commit(self._ledger.sent)
             self._ledger.mark_committed()
             self._observer.committed(self._tally)
-            self.healthy_at, self._failing_since = time.monotonic(), None
+            self.has_been_healthy, self._failing_since = True, None
         self._tally, self._commit_due = Tally(), None
 
     def _abandon(self) -> None:
@@ -175,8 +176,8 @@ class Loop:
             max((client.end(partition) or 0) - ledger.next_offset(partition), 0)
             for partition in ledger.committed
         )
-        if is_idle and not lag and not self._failing_since and time.monotonic() - self._started > _SETTLED_S:
-            self.healthy_at = time.monotonic()
+        if is_idle and not self._commit_due and time.monotonic() - self._busy_at > _SETTLED_S:
+            self.has_been_healthy, self._failing_since = True, None
         age_s = (
             max(time.time() - self._last_timestamp_ms / 1000, 0) if lag and self._last_timestamp_ms > 0 else 0
         )

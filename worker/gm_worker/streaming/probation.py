@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from gm_worker.streaming.work import Work
 from gmcnn.errors import UserError
@@ -14,13 +15,18 @@ _QUIET_S = 3.0
 class Probation:
     """Holds back a new group's output until a message proves readable, or the input goes quiet."""
 
-    def __init__(self, *, is_active: bool) -> None:
-        self._is_active = is_active
+    def __init__(self, is_new_group: Callable[[], bool]) -> None:
+        self._is_new_group = is_new_group
+        self._is_active = True
         self._reasons: list[str] = []
         self._heard_at = 0.0
 
     def watch(self, work: Work, batch_size: int) -> None:
         if not self._is_active:
+            return
+        # Asked late, as another worker of the group may have committed since this one joined.
+        if not work.leading_rejects or not self._is_new_group():
+            self._is_active = False
             return
         self._reasons += work.leading_rejects
         self._heard_at = time.monotonic()

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 from gm_worker.settings import ConnectionSettings, StreamSettings
 from gm_worker.streaming.client import Client, Disconnected, OutOfRange, open_client
@@ -43,6 +44,10 @@ def start_producing(client: Client, max_bytes: list[int], settings: StreamSettin
     )
 
 
+def _is_on_probation(settings: StreamSettings, client: Client, partitions: range) -> bool:
+    return not settings.allow_unreadable_start and not client.committed(partitions)
+
+
 def run_stream(
     settings: StreamSettings,
     make_stage: Callable[[Client, int], Stage],
@@ -59,7 +64,7 @@ def run_stream(
     """
     config = kafka_config(settings)
     finish_line, was_out_of_range = None, False
-    has_connected, healthy_at = is_restart, time.monotonic()
+    has_connected, failing_since = is_restart, None
     while not should_stop():
         loop = None
         observer.progressed()
@@ -72,8 +77,7 @@ def run_stream(
                 )
                 if settings.until_end:
                     finish_line = finish_line or FinishLine(client.offset_ranges(partitions))
-                is_new_group = not settings.allow_unreadable_start and not client.committed(partitions)
-                probation = Probation(is_active=is_new_group)
+                probation = Probation(partial(_is_on_probation, settings, client, partitions))
                 loop = Loop(
                     client,
                     stage,
@@ -100,8 +104,9 @@ def run_stream(
             if not has_connected:
                 raise UserError(str(error)) from None
             was_out_of_range = isinstance(error, OutOfRange)
-            healthy_at = max(healthy_at, loop.healthy_at if loop else 0)
-            if time.monotonic() - healthy_at > settings.outage_limit_s:
+            if failing_since is None or (loop and loop.has_been_healthy):
+                failing_since = time.monotonic()
+            if time.monotonic() - failing_since > settings.outage_limit_s:
                 raise Outage(
                     f"Giving up after {settings.outage_limit_s:.0f} s; nothing is lost. {error}"
                 ) from None

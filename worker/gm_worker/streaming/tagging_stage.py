@@ -12,6 +12,7 @@ from gm_worker.streaming.dead_letters import dead_letters
 from gm_worker.streaming.topics import prepare_destination
 from gm_worker.streaming.work import Observer, Tally, Work
 from gm_worker.tagging import Result, Tagged, Tagger
+from gmcnn.errors import UserError
 
 _encode = msgspec.json.Encoder().encode
 
@@ -30,6 +31,11 @@ class TaggingStage:
         self._reader = FeedReader(settings)
         self._output = prepare_destination(client, settings.output_topic, partition_count)
         self._dead_letters = prepare_destination(client, settings.dead_letters, partition_count)
+        if self._dead_letters.is_compacted:
+            raise UserError(
+                f"The topic {settings.dead_letters} is compacted, which would drop dead letters. "
+                "Set its cleanup.policy to delete, or choose another --dead-letter-topic."
+            )
         self.destinations = [self._output, self._dead_letters]
         self.batches_in_flight = int(any(model.classifier.device != "cpu" for model in tagger.models))
 
@@ -61,10 +67,9 @@ class TaggingStage:
         values = list(map(_encode, results))
 
         deletes, rejects = len(readings.deletes), readings.rejects
-        if too_large := self._too_large(values, posts):
+        if refusals := self._refusals(values, posts):
             rows = readings.rows or range(len(batch))
-            reason = f"the result is over the {self._output.max_bytes:,} bytes that {self._output.name} takes"
-            rejects = rejects | {rows[place]: reason for place in too_large}
+            rejects = rejects | {rows[place]: reason for place, reason in refusals.items()}
             kept = [place for place, row in enumerate(rows) if row not in rejects]
             posts, values = posts.select(kept), [values[place] for place in kept]
             deletes = sum(results[place].deleted for place in kept)
@@ -79,12 +84,16 @@ class TaggingStage:
         )
         return outgoing, Tally(outcomes, tagged.label_counts)
 
-    def _too_large(self, values: list[bytes], posts: Batch) -> list[int]:
-        room = self._output.room
-        if max(map(len, values), default=0) + max(map(len, filter(None, posts.keys)), default=0) <= room:
-            return []
-        return [
-            place
-            for place, (value, key) in enumerate(zip(values, posts.keys, strict=True))
-            if len(value) + len(key or b"") > room
-        ]
+    def _refusals(self, values: list[bytes], posts: Batch) -> dict[int, str]:
+        """The results that the broker would refuse for ever, and so block their partition."""
+        output, refusals = self._output, {}
+        longest_key = max(map(len, filter(None, posts.keys)), default=0)
+        if output.is_compacted or max(map(len, values), default=0) + longest_key > output.room:
+            for place, (value, key) in enumerate(zip(values, posts.keys, strict=True)):
+                if len(value) + len(key or b"") > output.room:
+                    refusals[place] = (
+                        f"the result is over the {output.max_bytes:,} bytes that {output.name} takes"
+                    )
+                elif key is None and output.is_compacted:
+                    refusals[place] = f"the message has no key, which the compacted topic {output.name} needs"
+        return refusals

@@ -10,6 +10,7 @@ from gmcnn.errors import UserError
 log = logging.getLogger(__name__)
 
 _BROKERS_DEFAULT_MAX_BYTES = 1_048_588
+_LARGEST_RECORD_BYTES = 32 << 20  # Half of the producer's queue.
 _FRAMING_BYTES = 200  # A record's and its batch's own fields, with room to spare.
 
 
@@ -17,6 +18,7 @@ class Destination(NamedTuple):
     name: str
     partition_count: int
     max_bytes: int
+    is_compacted: bool  # Then it takes no record without a key.
 
     @property
     def room(self) -> int:
@@ -53,4 +55,6 @@ def prepare_destination(client: Client, topic: str, partitions_if_new: int) -> D
             if time.monotonic() > deadline:
                 raise Disconnected(f"The new topic {topic} has not appeared. Check the cluster's health.")
             time.sleep(0.05)
-    return Destination(topic, count, client.max_message_bytes(topic) or _BROKERS_DEFAULT_MAX_BYTES)
+    config = client.topic_config(topic)
+    max_bytes = min(int(config.get("max.message.bytes", _BROKERS_DEFAULT_MAX_BYTES)), _LARGEST_RECORD_BYTES)
+    return Destination(topic, count, max_bytes, "compact" in config.get("cleanup.policy", ""))
