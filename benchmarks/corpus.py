@@ -11,7 +11,7 @@ from pathlib import Path
 from devtools.services import CACHE
 from gmcnn.data.columns import ReadOptions
 from gmcnn.data.dataset import Dataset, load_dataset
-from gmcnn.data.rows import read_rows
+from gmcnn.data.records import read_rows
 from gmcnn.training.vocabulary import detect_languages
 
 

@@ -18,7 +18,7 @@ from devtools.services import Redis
 from devtools.traffic import create_topic, read, send
 from devtools.workers import records
 from gmcnn.data.columns import ReadOptions
-from gmcnn.data.rows import read_rows
+from gmcnn.data.records import read_rows
 
 
 def same_tags(brokers: str, texts: list[str]) -> None:

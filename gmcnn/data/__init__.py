@@ -1,1 +1,1 @@
-"""Users' files: `files` opens them, `formats` splits them into records, `rows` finds the columns."""
+"""Users' files: `records` tells their kind, `formats` splits them, and `tables` finds the header."""

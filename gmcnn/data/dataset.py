@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from gmcnn.data.columns import ReadOptions, comparable
-from gmcnn.data.rows import Row, read_rows
+from gmcnn.data.records import read_rows
+from gmcnn.data.rows import Row
 from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ _USUAL_SEPARATORS = re.compile("[,;|，；、]")
 
 def label_key(label: str) -> str:
     """Labels are the same if they differ only in case, width, spaces, a full stop, or as 1 and 1.0 do."""
-    return comparable(label).rstrip(".。").removesuffix(".0") or label
+    return comparable(label).replace(" ", "").rstrip(".。").removesuffix(".0") or label
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def collect(name: str, rows: Iterable[Row], separator: str | None = None) -> Dat
 
 def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
     commonest: dict[str, str] = {}
-    for label, _ in counts.most_common():
+    for label in sorted(counts, key=lambda label: (-counts[label], label != label_key(label))):
         commonest.setdefault(label_key(label), label)
     return {label: commonest[label_key(label)] for label in counts}
 

@@ -17,6 +17,7 @@ MAX_WORKBOOK_BYTES = 1 << 30
 
 Table = Iterator[tuple[int, Sequence[Any]]]
 
+_MAX_LINES_IN_A_ROW = 500
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
@@ -39,12 +40,16 @@ def delimited(lines: Iterable[str], delimiter: str) -> Table:
     def feed() -> Iterator[str]:
         while line := put_back.popleft() if put_back else next(source, ""):
             taken.append(line)
+            if len(taken) > _MAX_LINES_IN_A_ROW:
+                raise csv.Error
             yield line
 
     number = 1
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
+                if len(taken) > 1 and {line.count("\t") for line in taken} == {len(cells) - 1} != {0}:
+                    raise csv.Error  # Each line is a whole row: two stray quotes only happened to pair up.
                 yield number, cells
                 number += len(taken)
                 taken.clear()
@@ -99,9 +104,12 @@ def sheets(file: BinaryIO) -> dict[str, Table]:
     import python_calamine as calamine
 
     def read(name: str) -> Table:
-        yield from enumerate(
-            workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False), 1
-        )
+        try:
+            yield from enumerate(
+                workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False), 1
+            )
+        except calamine.CalamineError as error:
+            raise UserError(f"The sheet {name} is damaged ({error}). Save the workbook again.") from error
 
     content = io.BytesIO(file.read(MAX_WORKBOOK_BYTES + 1))
     try:

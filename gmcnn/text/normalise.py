@@ -10,6 +10,7 @@ from numba import uint64
 
 from gmcnn.compiled.jit import inlined
 from gmcnn.text.characters import (
+    CAPITAL,
     CODE_MASK,
     DIGIT,
     DROPPED,
@@ -50,6 +51,7 @@ _RETWEET = _phrases("rt @")
 _CHAIN = _phrases("//@", "// @")
 _PLACEHOLDERS = _phrases("转发微博", "repost")
 _LINK_ENDS = code_points(' ,!"<>[]()')
+_COUNTERS = code_points("号个月年日天点次人位岁楼")
 _MAX_NAME = 30
 
 # Only these characters can set off a rule; one table look-up passes over all the others.
@@ -217,8 +219,10 @@ def _blank_chrome(text: Folded, end: int, length: int) -> None:
     last = text.codes[end - 1]
     start = end - _phrase_before(text, end, _PAGE_CHROME)
     if start < end:
-        if last == ord("接") and start > 0 and text.codes[start - 1] == ord("o"):
-            start -= _starts_word(text, start - 1)
+        if last == ord("接") and start > 0 and text.kinds[start - 1] >= LETTER:
+            if text.codes[start - 1] != ord("o") or not _starts_word(text, start - 1):
+                return  # Part of the author's sentence.
+            start -= 1
         if last == ord("文") and ord("c") <= text.codes[end] <= ord("d"):
             end += not is_alphanumeric(text.kinds[end + 1])
         _blank(text, start, end)
@@ -243,6 +247,8 @@ def _blank_card(text: Folded, end: int, icon: int) -> None:
     """Blanks back to the last space, if the card's icon letter follows that space."""
     for start in range(end - 1, max(end - 2 * _MAX_NAME, 0), -1):
         if text.kinds[start - 1] == SPACE:
-            if text.codes[start] == icon:
+            is_counted = text.kinds[start + 1] == DIGIT or _is_among(text.codes[start + 1], _COUNTERS)
+            is_icon = text.kinds[start] == CAPITAL or (text.kinds[start] == DIGIT and not is_counted)
+            if text.codes[start] == icon and is_icon:
                 _blank(text, start, end)
             return

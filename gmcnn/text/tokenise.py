@@ -150,7 +150,9 @@ def _emoji_end(text: Folded, start: int) -> int:
     end = start + 1
     if _is_flag_letter(text.codes[start]) and _is_flag_letter(text.codes[end]):
         return end + 1
-    while text.kinds[end] == JOINER and text.kinds[end + 1] == EMOJI:
+    while text.kinds[end] == JOINER and (
+        text.kinds[end + 1] == EMOJI or 0x2190 <= text.codes[end + 1] <= 0x2BFF
+    ):
         end += 2
     return end
 

@@ -13,7 +13,7 @@ from gm_worker.commands.app import COMMANDS
 from gm_worker.settings import Settings, load_settings
 from gmcnn import UserError
 from gmcnn.data.columns import ReadOptions
-from gmcnn.data.rows import read_rows
+from gmcnn.data.records import read_rows
 from tests.samples import case_bytes, feed_cases, labelled_posts, write_json_lines, write_labelled
 
 AWKWARD = [
@@ -87,6 +87,12 @@ def test_predict_gives_a_record_for_each_row_and_counts_the_unusable():
         (6, None, 0, True),
     ]
     assert (done.returncode, "3 of 5 rows" in done.stderr) == (0, True)
+
+
+def test_a_crawlers_csv_is_read_as_its_messages_are(tmp_path):
+    (tmp_path / "a.csv").write_text("id,正文,源微博正文,位置\n1\t,转发微博,太开心了,云溪\n", "utf-8-sig")
+    (result,) = records("predict", "--input", tmp_path / "a.csv", "--keep", "位置")
+    assert (result["id"], result["tags"][0]["label"], result["fields"]) == ("1", "happy", {"位置": "云溪"})
 
 
 def test_peek_gives_each_messages_outcome_and_tokens():

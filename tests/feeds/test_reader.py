@@ -85,6 +85,12 @@ ORIGINALS = {
         ({"id": "5", "content": "转发理由:转发微博\n原始用户: 甲\n转发内容: 原文"}, "5", "原文"),
         ({"id": "5\t", "正文": "转发微博", "源微博正文": "原文"}, "5", "原文"),
         ({"_id": 6, "content": "自己的话", "reply_comment": {"content": "别人的话"}}, "6", "自己的话"),
+        ({"id": "1", "text": '好<span class="url-icon"><img alt=[泪] src="x"></span>'}, "1", "好[泪]"),
+        ({"id": "1", "text": "a &amp; b", "author_id": "2"}, "1", "a & b"),
+        ({"idstr": "1", "text": "好<br />a", "longText": ""}, "1", "好\na"),
+        ({"id": "1", "mid": "abc", "text": "hello"}, "1", "hello"),
+        ({"mid": "1", "text": "//@甲:转发微博", "retweeted_status": {"text": "原文"}}, "1", "原文"),
+        ({"statuses": [{"idstr": "1", "text": "一页"}]}, "1", "一页"),
         ({"note_id": "7", "content": "甲 &amp; 乙"}, "7", "甲 & 乙"),
         ({"id": "8", "content": "", "reblog": {"id": "1", "content": "<p>boosted</p>"}}, "8", "boosted"),
         (
@@ -115,6 +121,8 @@ def nested(depth):
         (b"secret words", "not JSON"),
         (b'{"text": "secret \xff"}', "not UTF-8"),
         (b'{"body": "secret"}', "--text-field"),
+        (b'{"meta": {"key": 1}, "did": "a", "limit": 9, "body": "secret"}', "wrong shape"),
+        (b'{"text": null}', "--text-field"),
         (b'{"text": ["secret"]}', "wrong shape"),
         (b"null", "wrong shape"),
         (b'"secret"', "--format text"),
@@ -122,13 +130,18 @@ def nested(depth):
         (b'{"text": "secret", "a":' + b"[" * 200_000, "nested too deeply"),
         (json.dumps(nested(20)).encode(), "envelopes"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_reject_names_its_cause_and_never_quotes_the_post(value, reason):
     (reading,) = READER.read(value)
     assert reading.outcome == "reject"
     assert reason in reading.reason
     assert "secret" not in reading.reason
+
+
+def test_debeziums_unwrapped_deletes_and_heartbeats_are_not_posts():
+    assert read({"id": 1, "text": "old", "__deleted": "true"}) == [("delete", "1", "")]
+    assert read({"schema": {}, "payload": {"ts_ms": 1}}) == [("skip", None, "")]
 
 
 def test_dotted_paths_and_pinned_formats():

@@ -14,7 +14,7 @@ from gmcnn import UserError
 from gmcnn.data.columns import ReadOptions
 from gmcnn.data.dataset import load_dataset
 from gmcnn.data.formats import MAX_RECORD_CHARACTERS
-from gmcnn.data.rows import read_rows
+from gmcnn.data.records import read_rows
 
 HEADER = ("id", "正文", "标签")
 ROWS = [
@@ -112,18 +112,23 @@ def test_a_stray_quote_swallows_no_rows(tmp_path):
     assert [row.text for row in rows] == ['"so good', "plain", '"quoted" start']
 
 
+def test_two_stray_quotes_swallow_no_rows_either(tmp_path):
+    rows = rows_of(write(tmp_path, "a.tsv", 'text\tlabel\n"great\ta\nbad\tb\n6 feet 2"\ta\nText\tLabel\n'))
+    assert [row.text for row in rows] == ['"great', "bad", '6 feet 2"']
+
+
 def test_numbers_in_a_sheet_keep_their_digits(tmp_path):
     (row,) = rows_of(write(tmp_path, "a.xlsx", xlsx([HEADER, (5900000000000301, 666, 1)])))
     assert (row.id, row.text, row.labels) == ("5900000000000301", "666", ("1",))
 
 
 def test_a_file_with_no_header_is_read_by_column_numbers(tmp_path):
-    rows = rows_of(write(tmp_path, "a.tsv", "a\tgood\nb\tbad\n"), text_column="2", label_column="1")
-    assert [(row.text, *row.labels) for row in rows] == [("good", "a"), ("bad", "b")]
+    rows = rows_of(write(tmp_path, "a.tsv", "1\tgood\n2\t1\n"), text_column="2", label_column="1")
+    assert [(row.text, *row.labels) for row in rows] == [("good", "1"), ("1", "2")]
 
 
 def test_lines_of_plain_text_are_posts(tmp_path):
-    posts = ["[泪] 好难过, 真的", "one, two", "third", "text"]
+    posts = ["[泪] 好难过, 真的", "like, comment, subscribe", "{笑}, third", "text"]
     assert [row.text for row in rows_of(write(tmp_path, "a.txt", "\n".join(posts)), labelled=False)] == posts
 
 

@@ -38,9 +38,8 @@ def options_table():
             "required" if field.is_required() else "off" if field.default is False else field.default or ""
         )
         choices = [choice for choice in getattr(field.annotation, "__args__", ()) if isinstance(choice, str)]
-        rows.append(
-            f"| `{option_name(name)}` | {default} | {field.description}{' One of: ' + ', '.join(choices) + '.' if choices else ''} |"
-        )
+        meaning = field.description + (f" One of: {', '.join(choices)}." if choices else "")
+        rows.append(f"| `{option_name(name)}` | {default} | {meaning} |")
     return "\n".join(rows)
 
 

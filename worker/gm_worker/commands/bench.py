@@ -52,7 +52,7 @@ def command(
     if input:
         rows = read_posts(input, ReadOptions(text_column=text_column, sheet=sheet, encoding=encoding), feed)
         sample = (
-            (not text_column and message) or as_message(reading.text)
+            (reading.format != "table" and message) or as_message(reading.text)
             for _, reading, message in rows
             if reading.outcome != "reject"
         )

@@ -24,7 +24,7 @@ class Event(Commit, gc=False, rename={"type": "$type"}):
 
 def read(event: Event) -> Reading | None:
     commit = event.commit or event
-    if event.did is None and "bsky" not in (event.type or ""):
+    if not (event.did or "").startswith("did:") and "bsky" not in (event.type or ""):
         return None
     if commit.collection != "app.bsky.feed.post":
         return skip("not a post")

@@ -1,6 +1,7 @@
 """The Weibo crawlers: dataabc's weiboSpider and weibo-crawler CSV, nghuyong's WeiboSpider, MediaCrawler."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Raw, Struct
 
@@ -28,6 +29,10 @@ class CsvRow(Struct, gc=False, rename={"text": "正文", "original": "源微博�
     original: str | None = None
     id: Id = None
     marked_id: Id = None  # The file's byte-order mark sticks to the first header.
+
+
+def is_crawlers_row(header: Sequence[str], text: str) -> bool:
+    return "源微博正文" in header or "note_id" in header or text.startswith("转发理由")
 
 
 def read_crawled(item: Crawled) -> Reading | None:

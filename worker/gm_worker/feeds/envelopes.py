@@ -1,4 +1,4 @@
-"""Kafka Connect's and Debezium's wrappers, and the {"ok": 1, "data": ...} of Weibo's web API."""
+"""Kafka Connect's and Debezium's wrappers, and the pages of Weibo's and Twitter's APIs."""
 
 from msgspec import Raw, Struct, json
 
@@ -20,6 +20,23 @@ class Change(Struct, gc=False):
 class Wrapper(Struct, gc=False):
     payload: Raw = Raw()
     data: Raw = Raw()
+
+
+class Unwrapped(Struct, gc=False, rename={"is_deleted": "__deleted"}):
+    """A row that Debezium has taken out of its envelope."""
+
+    is_deleted: str | bool | None
+    id: Raw = Raw()
+
+
+class Page(Struct, gc=False):
+    statuses: Raw = Raw()
+    cards: Raw = Raw()
+    weibo: Raw = Raw()
+
+
+class Heartbeat(Struct):
+    ts_ms: int
 
 
 def read_change(change: Change) -> Reading | Inner | None:
@@ -45,7 +62,25 @@ def read_wrapper(wrapper: Wrapper) -> Reading | Inner | None:
     return Inner(content) if content else None
 
 
+def read_page(page: Page) -> Inner | None:
+    posts = page.statuses or page.cards or page.weibo
+    return Inner(posts) if posts else None
+
+
+def read_unwrapped(row: Unwrapped) -> Reading | None:
+    return delete(raw_id(row.id)) if row.is_deleted in ("true", True) else None
+
+
 SHAPES = [
+    Shape("page", Page, read_page, {"statuses", "cards", "weibo"}, unless=TEXT_KEYS),
+    Shape("debezium", Unwrapped, read_unwrapped, {"__deleted"}),
+    Shape(
+        "debezium",
+        Heartbeat,
+        lambda _: skip("a heartbeat"),
+        {"ts_ms"},
+        unless={*TEXT_KEYS, "id", "op", "after", "payload"},
+    ),
     Shape("debezium", Change, read_change, {"op", "after"}, unless=TEXT_KEYS),
     Shape("connect", Wrapper, read_wrapper, {"payload", "ok"}, unless=TEXT_KEYS),
 ]

@@ -9,10 +9,12 @@ import re
 # Far more than the characters that a model reads, even when each is an <img>.
 _MAX_MARKUP = 100_000
 
+HAS_TAGS = re.compile(r"<(?:(?:a|span|img)\s[^<>=]{1,40}=|br\s?/?>)")
+
 _ENTITY = re.compile(r"&#?\w{1,10};")
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d)\b[^<>]*>")
-_EMOTICON = re.compile(r"""<img\b[^<>]*?\salt=(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]*))[^<>]*>""")
+_EMOTICON = re.compile(r"""<img\b(?=[^<>]*>)[^<>]*?\salt=(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]*))[^<>]*>""")
 
 
 def unescape(text: str) -> str:

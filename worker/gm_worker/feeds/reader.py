@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, contains
 from typing import Any, Literal, TypedDict
 
 import msgspec
@@ -110,6 +111,8 @@ class FeedReader:
         ids, texts = list(map(attrgetter("id"), messages)), list(map(attrgetter("text"), messages))
         if envelopes.UNAVAILABLE in texts:
             return None
+        if any(map(contains, texts, repeat("<"))):
+            texts = list(map(flat.plain_text, texts))
         if int in set(map(type, ids)):
             ids = [None if post_id is None else str(post_id) for post_id in ids]
         return Readings(None, ids, texts)

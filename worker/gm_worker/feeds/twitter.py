@@ -1,6 +1,6 @@
 """Twitter's API v1.1: tweets, and the notices that share their stream."""
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from gm_worker.feeds.markup import unescape
 from gm_worker.feeds.reading import TEXT_KEYS, Id, Reading, Shape, delete, post, skip
@@ -27,6 +27,7 @@ class Deletion(Struct):
 
 class Notice(Struct):
     delete: Deletion | None = None
+    limit: dict[str, Raw] | None = None
 
 
 def read_tweet(tweet: Tweet) -> Reading | None:

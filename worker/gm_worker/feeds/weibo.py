@@ -4,11 +4,13 @@ import re
 
 from msgspec import Raw, Struct, json
 
-from gm_worker.feeds.markup import to_text, unescape
+from gm_worker.feeds.markup import HAS_TAGS, to_text, unescape
 from gm_worker.feeds.reading import Id, Reading, Shape, delete, post
 
-_PLACEHOLDER = re.compile(r"[\s\u200b]*(转发微博|轉發微博|repost)?[\s\u200b。.]*", re.IGNORECASE)
-_HAS_TAGS = re.compile(r"<(?:(?:a|span|img)\s[^<>=]{1,40}=|br\s?/?>)")
+_NO_WORDS = re.compile(
+    r"(?:[\s\u200b。.]|转发微博|轉發微博|repost|//\s?@[^:：/]{1,32}[:：])*+", re.IGNORECASE
+)
+_OWN_MARKUP = re.compile(r"""<span class=["'](?:url-icon|surl-text)|<img alt=["']?\[""")
 # A place is known only by its icon, so it must go while the markup is still there.
 _PLACE = re.compile(r"small_location[^<>]{0,200}>(?:</span>)?(?:<span[^<>]{0,200}>)?[^<>]*")
 
@@ -24,7 +26,7 @@ class Status(Struct, gc=False, rename={"long_text": "longText"}):
     text: str | None = None
     text_raw: str | None = None
     raw_text: str | None = None
-    long_text: LongText | None = None
+    long_text: LongText | str | None = None
     deleted: str | int | bool | None = None
     # The original of a repost is read only when the repost has no words of its own.
     retweeted_status: Raw = Raw()
@@ -42,18 +44,20 @@ class Event(Struct, gc=False):
 
 
 class Push(Struct, gc=False):
-    text: Event
+    text: Event | None
 
 
 _decode_original = json.Decoder(Status | None).decode
 
 
 def has_no_own_words(repost_text: str) -> bool:
-    return len(repost_text) < 50 and _PLACEHOLDER.fullmatch(repost_text) is not None
+    return _NO_WORDS.fullmatch(repost_text) is not None
 
 
 def read_status(status: Status) -> Reading | None:
-    status_id = status.idstr or status.mid or status.id
+    status_id = (
+        status.idstr or (status.mid if str(status.mid).isdecimal() else None) or status.id or status.mid
+    )
     if _is_deleted(status):
         return delete(status_id)
     text = _own_text(status)
@@ -70,16 +74,25 @@ def _is_deleted(status: Status) -> bool:
 
 
 def _own_text(status: Status) -> str | None:
-    text = status.long_text.long_text_content if status.long_text else None
+    text = status.long_text.long_text_content if isinstance(status.long_text, LongText) else None
     if not text and (plain := status.text_raw or status.raw_text):
         return plain
     text = text or status.text
-    if text and "<" in text and _HAS_TAGS.search(text):
-        return to_text(_PLACE.sub(">", text))
-    return text and unescape(text)
+    return text and plain_text(text)
+
+
+def plain_text(text: str) -> str:
+    return to_text(_PLACE.sub(">", text)) if "<" in text and HAS_TAGS.search(text) else unescape(text)
+
+
+def is_weibo_markup(text: str) -> bool:
+    """m.weibo.cn's own markup, in a message that has been cut down to an id and a text."""
+    return _OWN_MARKUP.search(text) is not None
 
 
 def read_push(push: Push) -> Reading | None:
+    if push.text is None:
+        return None
     status = push.text.comment or push.text.status
     if status and push.text.event == "delete":
         status.deleted = True

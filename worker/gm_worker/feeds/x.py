@@ -36,8 +36,14 @@ class Frame(Struct, gc=False):
     includes: Raw = Raw()  # Read only for a retweet.
 
 
+class Counts(Struct):
+    result_count: int
+
+
 class Notice(Struct):
     data: None = None
+    errors: list[Raw] | None = None
+    meta: Counts | None = None
 
 
 _decode_includes = json.Decoder(Includes | None).decode
@@ -69,8 +75,18 @@ def read_post(item: Post, original: Post | None = None) -> Reading | None:
     return None if text is None else post(item.id, unescape(text))
 
 
+def read_notice(notice: Notice) -> Reading | None:
+    return skip("a frame with no post") if notice.errors or notice.meta else None
+
+
 SHAPES = [
     Shape("x", Frame, read_frame, {"data"}, unless={*TEXT_KEYS, "ok"}),
-    Shape("x", Notice, lambda _: skip("a frame with no post"), {"errors", "meta"}, unless={*TEXT_KEYS, "id"}),
-    Shape("x", Post, read_post, {"note_tweet", "edit_history_tweet_ids"}),
+    Shape("x", Notice, read_notice, {"errors", "meta"}, unless={*TEXT_KEYS, "id"}),
+    Shape(
+        "x",
+        Post,
+        read_post,
+        {"note_tweet", "edit_history_tweet_ids", "referenced_tweets", "author_id"},
+        unless={"idstr", "mid", "_id"},
+    ),
 ]
