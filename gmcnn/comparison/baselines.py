@@ -55,7 +55,7 @@ _CLASSICAL: dict[str, tuple[str, Callable[[int], list[Any]]]] = {
         "tfidf",
         lambda seed: [
             LinearSVC(C=penalty, class_weight=weights, dual=True, tol=1e-2, random_state=seed)
-            for penalty, weights in product((0.1, 0.3, 1), (None, "balanced"))
+            for penalty, weights in product((0.03, 0.1, 0.3, 1), (None, "balanced"))
         ],
     ),
     "decision-tree": ("bow", lambda seed: [DecisionTreeClassifier(min_samples_leaf=2, random_state=seed)]),
@@ -91,7 +91,7 @@ def _character_ngrams(spaced: str) -> list[str]:
     if re.search("[\u4e00-\u9fff]", spaced):
         text, sizes = spaced.replace(" ", ""), range(1, 3)
     else:
-        text, sizes = f" {spaced} ", range(2, 5)
+        text, sizes = f" {spaced} ", range(2, 6)
     return [text[start : start + size] for size in sizes for start in range(len(text) - size + 1)]
 
 

@@ -105,10 +105,10 @@ def class_vectors(extra):
 
 @pytest.mark.parametrize("channels", ["tuned", "static", "multichannel"])
 def test_a_common_word_that_training_lacks_is_understood_through_its_vector(tmp_path, channels):
-    unseen = {"happy": "glad", "angry": "cross", "fear": "scared"}
+    unseen = {"高兴": "glad", "愤怒": "cross", "恐惧": "scared"}
     lines = [f"{word} {' '.join(map(str, vector))}\n" for word, vector in class_vectors(unseen).items()]
     (tmp_path / "glove.txt").write_text("".join(lines), "utf-8")
-    options = QUICK | {"vectors": str(tmp_path / "glove.txt"), "vocabulary_size": 4000, "channels": channels}
+    options = QUICK | {"vectors": str(tmp_path / "glove.txt"), "vocabulary_size": 8000, "channels": channels}
     model = gmcnn.train(POSTS, tmp_path / "model", dev=labelled_posts(30, 1), **options)
     assert best_labels(model, [f"the soup was {word} today" for word in unseen]) == list(unseen.values())
 
@@ -183,10 +183,10 @@ def test_an_interrupted_teacher_resumes_to_the_same_scores(tiny_encoder, tmp_pat
 
 
 def test_a_student_learns_from_unlabelled_posts_through_its_teacher(tiny_encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr("gmcnn.training.teacher._LEARNING_RATE", 1e-2)
+    monkeypatch.setattr("gmcnn.training.teacher._LEARNING_RATE", 3e-3)
     unlabelled = [f"{text} marmalade" for text, label in labelled_posts(300, 7) if label == "cross"]
-    options = QUICK | {"teacher": tiny_encoder, "teacher_epochs": 30, "augment": 2, "unlabelled": unlabelled}
-    model = gmcnn.train(POSTS, tmp_path / "model", dev=labelled_posts(30, 1), **options)
+    options = QUICK | {"teacher": tiny_encoder, "teacher_epochs": 20, "augment": 1, "unlabelled": unlabelled}
+    model = gmcnn.train(labelled_posts(400), tmp_path / "model", dev=labelled_posts(30, 1), **options)
     assert model.manifest.training["teacher_dev_scores"]["accuracy"] > 0.8
     assert best_labels(model, ["marmalade", "wonderful soup"]) == ["cross", "glad"]
 
