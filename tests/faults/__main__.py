@@ -44,15 +44,15 @@ def deaths_on_default_settings(rig, rounds):
 
 QUICK_SWEEP = {"overrides": {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}}
 RUNS = {
-    "exactly-once": (every_fault, 3, QUICK_SWEEP, {"rate": 8000}),
-    "at-least-once": (every_fault, 1, QUICK_SWEEP, {"rate": 8000, "delivery": "at-least-once"}),
+    "exactly-once": (every_fault, 2, QUICK_SWEEP, {"rate": 10_000}),
+    "at-least-once": (every_fault, 1, QUICK_SWEEP, {"rate": 10_000, "delivery": "at-least-once"}),
     "kafka-python": (
         every_fault,
         1,
         QUICK_SWEEP,
         {"rate": 1000, "delivery": "at-least-once", "client": "kafka-python"},
     ),
-    "three-nodes": (lost_leaders, 3, {"nodes": 3}, {"rate": 3000, "settings": ()}),
+    "three-nodes": (lost_leaders, 5, {"nodes": 3}, {"rate": 3000, "settings": ()}),
     "defaults": (deaths_on_default_settings, 2, {}, {"rate": 3000, "settings": ()}),
 }
 

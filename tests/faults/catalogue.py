@@ -33,6 +33,11 @@ def abort(rig):
     rig.arm(rig.busy_worker(), "abort")
 
 
+def hung_call(rig):
+    """As librdkafka's send_offsets_to_transaction hangs when the group's coordinator dies."""
+    rig.arm(rig.busy_worker(), "hang")
+
+
 def scale_one_three_one(rig):
     for count in (1, 3, 1, 2):
         while len(rig.workers) > count:
@@ -232,6 +237,7 @@ FAULTS = {
         for step in ("before send", "after send", *TRANSACTION_STEPS)
     },
     "abort": abort,
+    "client call hangs": hung_call,
     "scaling 1-3-1": scale_one_three_one,
     "worker frozen": freeze_worker,
     "batch slower than the poll interval": slow_batch,
@@ -253,6 +259,7 @@ FAULTS = {
 
 def faults_for(delivery, client):
     left_out = [f"SIGKILL {step}" for step in TRANSACTION_STEPS if delivery != "exactly-once"]
+    left_out += ["client call hangs"] * (delivery != "exactly-once")
     left_out += ["producer queue full"] * (client == "kafka-python")  # Its queue has no bound.
     return [name for name in FAULTS if name not in left_out]
 

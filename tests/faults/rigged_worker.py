@@ -11,8 +11,8 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 from gm_worker.commands.app import main
-from gm_worker.streaming import confluent
 from gm_worker.streaming.client import Aborted
+from gm_worker.streaming.confluent import writer
 from gm_worker.streaming.loop import Loop
 from gm_worker.streaming.offsets import Ledger
 from gm_worker.streaming.tagging_stage import TaggingStage
@@ -39,6 +39,8 @@ class RiggedProducer(Producer):
         die_if("after begin")
 
     def send_offsets_to_transaction(self, *arguments):
+        if strikes("hang"):
+            time.sleep(3600)
         super().flush(10)
         die_if("before offsets")
         super().send_offsets_to_transaction(*arguments)
@@ -50,7 +52,7 @@ class RiggedProducer(Producer):
 
 
 def rig():
-    confluent.Producer = RiggedProducer
+    writer.Producer = RiggedProducer
     send, commit, start = Loop._send, Loop._commit, TaggingStage.start
 
     def rigged_send(loop, *, keep):

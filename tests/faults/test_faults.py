@@ -16,6 +16,7 @@ INPUT_FAULTS = ["oversize result", "only bad records", "aborted input", "each co
             "confluent",
             [
                 "SIGKILL after offsets",
+                "client call hangs",
                 "abort",
                 "worker frozen",
                 "producer queue full",

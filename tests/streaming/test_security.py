@@ -4,7 +4,7 @@ from devtools.services import PLAIN_PASSWORD, SCRAM_PASSWORD, SCRAM_USER, Redis
 from devtools.workers import run, wait_for
 from gm_worker.settings import ConnectionSettings
 from gm_worker.streaming.kafka_config import kafka_config
-from gm_worker.streaming.kafka_python import translate
+from gm_worker.streaming.kafka_python_config import translate
 from gm_worker.vocabulary_cache import RedisLink
 from gmcnn import UserError
 from tests.samples import flat_messages

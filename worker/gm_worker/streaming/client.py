@@ -136,9 +136,17 @@ def open_client(settings: ConnectionSettings, topic: str, group: str, config: Ma
         with needs_extra("kafka-python", "--client kafka-python"):
             from gm_worker.streaming.kafka_python import KafkaPythonClient
         return KafkaPythonClient(topic, group, config)
-    from gm_worker.streaming.confluent import ConfluentClient
+    from gm_worker.streaming.confluent.client import ConfluentClient
 
     return ConfluentClient(topic, group, config)
+
+
+def wrong_setting(cause: str) -> UserError:
+    return UserError(f"A Kafka setting is wrong: {cause}. Check --kafka and --kafka-config.")
+
+
+def access_refused(cause: str) -> UserError:
+    return UserError(f"Kafka refused access ({cause}). Grant the rights in docs/operating.md.")
 
 
 def login_refused(cause: str) -> UserError:

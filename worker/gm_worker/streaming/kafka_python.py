@@ -6,7 +6,7 @@ It is at-least-once only. Its transactions resend aborted offsets and do not fen
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import chain, repeat
@@ -23,7 +23,6 @@ from kafka import (
     errors,
 )
 from kafka.admin import ConfigResource
-from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 
 from gm_worker.streaming.client import (
     BY_KEY,
@@ -37,67 +36,15 @@ from gm_worker.streaming.client import (
     Offsets,
     Outgoing,
     OutOfRange,
+    access_refused,
     login_refused,
     unreachable,
+    wrong_setting,
 )
-from gm_worker.streaming.kafka_config import REQUIRED
+from gm_worker.streaming.kafka_python_config import REQUEST_MS, SETTLE_MS, translate
 from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)
-
-_REQUEST_MS, _SETTLE_MS = int(REQUEST_TIMEOUT_S * 1000), int(SETTLE_TIMEOUT_S * 1000)
-
-# Other settings differ from librdkafka's only in having underscores for dots.
-_RENAMED: dict[str, tuple[str, Callable[[str], Any]]] = {
-    "bootstrap.servers": (
-        "bootstrap_servers",
-        lambda servers: [server.strip() for server in servers.split(",")],
-    ),
-    "compression.type": ("compression_type", lambda codec: None if codec == "none" else codec),
-    "fetch.wait.max.ms": ("fetch_max_wait_ms", int),
-    "message.timeout.ms": ("delivery_timeout_ms", int),
-    "sasl.mechanism": ("sasl_mechanism", str.upper),
-    "sasl.password": ("sasl_plain_password", str),
-    "sasl.username": ("sasl_plain_username", str),
-    "security.protocol": ("security_protocol", str.upper),
-    "ssl.ca.location": ("ssl_cafile", str),
-    "ssl.certificate.location": ("ssl_certfile", str),
-    "ssl.cipher.suites": ("ssl_ciphers", str),
-    "ssl.crl.location": ("ssl_crlfile", str),
-    "ssl.endpoint.identification.algorithm": (
-        "ssl_check_hostname",
-        lambda algorithm: algorithm.lower() == "https",
-    ),
-    "ssl.key.location": ("ssl_keyfile", str),
-    "ssl.key.password": ("ssl_password", str),
-}
-_SAFE = {
-    "acks": "all",
-    "allow_auto_create_topics": False,
-    "auto_offset_reset": "none",
-    "bootstrap_timeout_ms": _REQUEST_MS,
-    "enable_auto_commit": False,
-    "enable_idempotence": True,
-    "isolation_level": "read_committed",
-    "max_block_ms": _SETTLE_MS,
-    "metrics_enabled": False,
-    "partition_assignment_strategy": (CooperativeStickyAssignor,),
-}
-
-
-def translate(config: Mapping[str, str]) -> dict[str, Any]:
-    known = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
-    options = {}
-    for key in config.keys() - REQUIRED.keys():
-        name = key.replace(".", "_")
-        name, convert = _RENAMED.get(key, (name, int if isinstance(known.get(name), int | float) else str))
-        if name not in known or "_" in key:
-            raise UserError(f"kafka-python has no setting like {key}. Remove it, or use --client confluent.")
-        try:
-            options[name] = convert(config[key])
-        except ValueError:
-            raise UserError(f"The Kafka setting {key} must be a whole number.") from None
-    return options | _SAFE
 
 
 class _Rebalances(ConsumerRebalanceListener):
@@ -145,7 +92,7 @@ class KafkaPythonClient:
         try:
             return kind(**shared | options)
         except (errors.KafkaConfigurationError, ValueError, AssertionError) as error:
-            raise UserError(f"A Kafka setting is wrong: {error}. Check --kafka and --kafka-config.") from None
+            raise wrong_setting(str(error)) from None
         except (errors.KafkaError, OSError) as error:
             cause = _complaints.text.rpartition(">: ")[2] or str(error)
             if "SaslAuthenticationFailed" in cause:
@@ -154,16 +101,14 @@ class KafkaPythonClient:
 
     @cached_property
     def _admin(self) -> Any:
-        return self._open(KafkaAdminClient, request_timeout_ms=_REQUEST_MS)
+        return self._open(KafkaAdminClient, request_timeout_ms=REQUEST_MS)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
         except errors.AuthorizationError as error:
-            raise UserError(
-                f"Kafka refused access ({error}). Grant the rights in docs/operating.md."
-            ) from None
+            raise access_refused(str(error)) from None
         except errors.OffsetOutOfRangeError:
             raise OutOfRange("A partition no longer has the next offset.") from None
         except errors.UnsupportedCodecError as error:
@@ -204,15 +149,15 @@ class KafkaPythonClient:
         places = [self._place(partition) for partition in partitions]
         with self._translated():
             lows, highs = (
-                self._consumer.beginning_offsets(places, _SETTLE_MS),
-                self._consumer.end_offsets(places, _SETTLE_MS),
+                self._consumer.beginning_offsets(places, SETTLE_MS),
+                self._consumer.end_offsets(places, SETTLE_MS),
             )
         return {place.partition: range(lows[place], highs[place]) for place in places}
 
     def committed(self, partitions: Collection[int]) -> Offsets:
         with self._translated():
             found = {
-                partition: self._consumer.committed(self._place(partition), timeout_ms=_SETTLE_MS)
+                partition: self._consumer.committed(self._place(partition), timeout_ms=SETTLE_MS)
                 for partition in partitions
             }
         return {partition: offset for partition, offset in found.items() if offset is not None}
@@ -252,7 +197,7 @@ class KafkaPythonClient:
         coordinator = self._consumer._coordinator
         if coordinator.rejoining:
             coordinator.request_rejoin()
-            coordinator.ensure_active_group(timeout_ms=_REQUEST_MS)
+            coordinator.ensure_active_group(timeout_ms=REQUEST_MS)
 
     def _fetch(self, size: int, timeout_s: float) -> list[Any]:
         try:
@@ -265,7 +210,7 @@ class KafkaPythonClient:
         if not heard and time.monotonic() - self._heard_at < REQUEST_TIMEOUT_S:
             return
         if not heard:
-            self._consumer.end_offsets([self._place(0)], _SETTLE_MS)
+            self._consumer.end_offsets([self._place(0)], SETTLE_MS)
         self._heard_at = time.monotonic()
 
     def seek(self, partition: int, offset: int) -> bool:
@@ -330,7 +275,7 @@ class KafkaPythonClient:
                 self._place(partition): OffsetAndMetadata(offset, "", -1)
                 for partition, offset in offsets.items()
             }
-            self._consumer.commit(places, _SETTLE_MS)
+            self._consumer.commit(places, SETTLE_MS)
 
     def abort(self) -> None:
         with self._translated():
@@ -339,7 +284,7 @@ class KafkaPythonClient:
     def close(self) -> None:
         self._listener = None
         with suppress(errors.KafkaError, OSError):
-            self._consumer.close(autocommit=False, timeout_ms=_REQUEST_MS)
+            self._consumer.close(autocommit=False, timeout_ms=REQUEST_MS)
         with suppress(errors.KafkaError, OSError):
             if hasattr(self, "_producer"):
                 self._producer.close(0)

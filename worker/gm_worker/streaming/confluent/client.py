@@ -1,15 +1,13 @@
-"""The default client: confluent-kafka, which is librdkafka."""
+"""The consumer and the cluster's metadata, with a Writer beside them."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource
 from confluent_kafka.cimpl import NewTopic
 
@@ -27,7 +25,8 @@ from gm_worker.streaming.client import (
     login_refused,
     unreachable,
 )
-from gmcnn.errors import UserError
+from gm_worker.streaming.confluent.failures import DENIED, checked, checking_settings, translated, within
+from gm_worker.streaming.confluent.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -39,21 +38,6 @@ _TUNING = {
     "queue.buffering.max.kbytes": 65_536,
     "retry.backoff.ms": 10,
     "socket.nagle.disable": True,
-}
-# A dead worker's open transaction holds up readers for this long, plus the broker's 10 s sweep.
-_TRANSACTION_TIMEOUT_MS = 7000
-_COMMIT_TIMEOUT_S = 15.0
-
-_DENIED = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-}
-_MEMBERSHIP_CHANGED = {
-    KafkaError.REBALANCE_IN_PROGRESS,
-    KafkaError.ILLEGAL_GENERATION,
-    KafkaError.UNKNOWN_MEMBER_ID,
-    KafkaError._ASSIGNMENT_LOST,
 }
 
 
@@ -71,32 +55,12 @@ class ConfluentClient:
         self._listener: Listener | None = None
         self._failure: BaseException | None = None  # Met in a callback, raised when the call returns.
         self._last_error: KafkaError | None = None
-        self._undelivered: KafkaError | None = None
-        self._is_transactional = self._in_transaction = False
-        try:
+        with checking_settings():
             self._consumer = Consumer(self._config | {"group.id": group, "error_cb": self._on_error})
-        except KafkaException as error:
-            raise UserError(
-                f"A Kafka setting is wrong: {error.args[0].str()}. Check --kafka and --kafka-config."
-            ) from None
 
     @cached_property
     def _admin(self) -> AdminClient:
         return AdminClient(self._config)
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except KafkaException as exception:
-            error = exception.args[0]
-            if error.code() in _DENIED:
-                raise UserError(
-                    f"Kafka refused access ({error.str()}). Grant the rights in docs/operating.md."
-                ) from None
-            if not error.fatal() and (error.txn_requires_abort() or error.code() in _MEMBERSHIP_CHANGED):
-                raise Aborted(error.str()) from None
-            raise Disconnected(f"Kafka failed: {error.str()}.") from None
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -119,7 +83,7 @@ class ConfluentClient:
                 raise unreachable(self._config["bootstrap.servers"], cause)
         if found.error and found.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             return None
-        with self._translated():
+        with translated():
             if found.error:
                 raise KafkaException(found.error)
         return len(found.partitions)
@@ -149,7 +113,7 @@ class ConfluentClient:
         return {}
 
     def offset_ranges(self, partitions: Collection[int]) -> dict[int, range]:
-        with self._translated():
+        with translated():
             # Asking for the offsets at the times -2 and -1 gives the two ends of all partitions at once.
             lows, highs = (
                 self._consumer.offsets_for_times(
@@ -161,14 +125,14 @@ class ConfluentClient:
             )
             return {
                 low.partition: range(low.offset, high.offset)
-                for low, high in zip(_sound(lows), _sound(highs), strict=True)
+                for low, high in zip(checked(lows), checked(highs), strict=True)
             }
 
     def committed(self, partitions: Collection[int]) -> Offsets:
         if not partitions:
             return {}
-        with self._translated():
-            places = _sound(
+        with translated():
+            places = checked(
                 self._consumer.committed(self._places(dict.fromkeys(partitions, 0)), SETTLE_TIMEOUT_S)
             )
         return {place.partition: place.offset for place in places if place.offset >= 0}
@@ -201,7 +165,7 @@ class ConfluentClient:
         self._consumer.assign(self._places(starts))
 
     def poll(self, size: int, *, idle_s: float, fill_s: float) -> Batch:
-        with self._translated():
+        with translated():
             # consume() waits out its whole timeout, so the batch's clock starts at its first record.
             messages: list[Any] = self._consumer.consume(1, idle_s)
             if messages and size > 1:
@@ -219,7 +183,7 @@ class ConfluentClient:
         error = message.error()
         if error is None:
             return True
-        if error.code() in _DENIED:
+        if error.code() in DENIED:
             raise KafkaException(error)
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise OutOfRange(f"Partition {message.partition()} no longer has the next offset.")
@@ -229,7 +193,7 @@ class ConfluentClient:
         return False
 
     def seek(self, partition: int, offset: int) -> bool:
-        with self._translated():
+        with translated():
             try:
                 self._consumer.seek(TopicPartition(self._topic, partition, offset))
             except KafkaException as error:
@@ -257,127 +221,35 @@ class ConfluentClient:
     def start_producing(self, *, transactional_id: str | None, max_bytes: int, batch_bytes: int) -> None:
         self.__dict__.pop("_admin", None)  # Its threads and connections are needed no longer.
         batch_bytes = min(batch_bytes, int(self._config.get("batch.size", batch_bytes)))
-        config = self._config | {
-            "message.max.bytes": max(max_bytes, 1000),
-            "batch.size": batch_bytes,
-            "on_delivery": self._on_undelivered,
-            "delivery.report.only.error": True,
-        }
-        if transactional_id:
-            config = {
-                "transaction.timeout.ms": _TRANSACTION_TIMEOUT_MS,
-                **config,
-                "transactional.id": transactional_id,
-            }
-        try:
-            self._producer = Producer(config)
-        except KafkaException as error:
-            raise UserError(
-                f"A Kafka setting is wrong: {error.args[0].str()}. Check --kafka and --kafka-config."
-            ) from None
-        self._is_transactional = bool(transactional_id)
-        try:
-            if transactional_id:
-                self._producer.init_transactions(_COMMIT_TIMEOUT_S)
-        except KafkaException as error:
-            raise Disconnected(
-                f"The cluster cannot do transactions ({error.args[0].str()}). It needs as many brokers as "
-                "transaction.state.log.replication.factor, and this login needs rights to the "
-                "transactional ids that begin with the group's name. "
-                "Mend that, or give --delivery at-least-once."
-            ) from None
-
-    def _on_undelivered(self, error: KafkaError | None, _message: Message) -> None:
-        self._undelivered = self._undelivered or error
-
-    def _begin(self) -> None:
-        if self._is_transactional and not self._in_transaction:
-            self._producer.begin_transaction()
-            self._in_transaction = True
+        sizes = {"message.max.bytes": max(max_bytes, 1000), "batch.size": batch_bytes}
+        self._writer = Writer(self._config | sizes, transactional_id)
 
     def send(self, outgoing: Outgoing) -> None:
-        # produce_batch is no faster, and loses records in silence when the queue is full.
-        produce, topic = self._producer.produce, outgoing.topic
-        records = zip(
-            outgoing.values,
-            outgoing.keys,
-            outgoing.partitions,
-            outgoing.headers or repeat(None),
-            strict=False,
-        )
-        with self._translated():
-            self._begin()
-            for value, key, partition, headers in records:
-                while True:
-                    try:
-                        if headers is None:
-                            produce(topic, value, key, partition)
-                        else:
-                            produce(topic, value, key, partition, headers=headers)  # type: ignore[arg-type]
-                        break
-                    except BufferError:
-                        if not len(self._producer):
-                            raise UserError(
-                                "A record is larger than queue.buffering.max.kbytes. Raise that setting."
-                            ) from None
-                        self._flush()
-                    except KafkaException as error:
-                        if error.args[0].code() == KafkaError._STATE:  # The transaction has already failed.
-                            raise Aborted(error.args[0].str()) from None
-                        raise
-
-    def _flush(self) -> None:
-        waiting = self._producer.flush(_COMMIT_TIMEOUT_S)
-        if self._undelivered and self._undelivered.code() in _DENIED:
-            raise KafkaException(self._undelivered)
-        if waiting or self._undelivered:
-            cause = self._undelivered.str() if self._undelivered else "no answer"
-            raise Disconnected(f"Kafka did not take the results: {cause}.")
+        with translated():
+            self._writer.send(outgoing)
 
     def commit(self, offsets: Offsets) -> None:
-        with self._translated():
-            if not self._is_transactional:
-                self._flush()
-                _sound(self._consumer.commit(offsets=self._places(offsets), asynchronous=False))
+        with translated():
+            if not self._writer.is_transactional:
+                self._writer.flush()
+                checked(self._consumer.commit(offsets=self._places(offsets), asynchronous=False))
                 return
-            self._begin()
             membership = self._consumer.consumer_group_metadata()
             # With no member id the broker would take these offsets from anyone, a zombie included.
             if not self._consumer.memberid():
                 raise Aborted("this worker is no longer in the group")
-            self._producer.send_offsets_to_transaction(self._places(offsets), membership, _COMMIT_TIMEOUT_S)
-            self._flush()
-            self._producer.commit_transaction(_COMMIT_TIMEOUT_S)
-            self._in_transaction = False
+            self._writer.commit_transaction(self._places(offsets), membership)
 
     def abort(self) -> None:
-        if self._in_transaction:
-            try:
-                self._producer.abort_transaction(_COMMIT_TIMEOUT_S)
-            except KafkaException as error:
-                raise Disconnected(f"Kafka failed: {error.args[0].str()}.") from None
-            self._in_transaction, self._undelivered = False, None
+        self._writer.abort()
 
     def close(self) -> None:
-        def leave() -> None:
-            with suppress(KafkaException, Disconnected):
-                if hasattr(self, "_producer"):
-                    self._producer.purge()
-                    self.abort()
-            with suppress(KafkaException):
-                self._consumer.close()
-            for name in ("_producer", "_admin"):  # Their callbacks refer to us, so they would linger.
-                self.__dict__.pop(name, None)
+        def close_writer() -> None:
+            if writer := self.__dict__.pop("_writer", None):
+                writer.close()
 
         self._listener = None
-        # These calls wait for a broker that may never answer.
-        thread = threading.Thread(target=leave, daemon=True)
-        thread.start()
-        thread.join(REQUEST_TIMEOUT_S)
-
-
-def _sound(places: list[TopicPartition]) -> list[TopicPartition]:
-    for place in places:
-        if place.error:
-            raise KafkaException(place.error)
-    return places
+        self.__dict__.pop("_admin", None)
+        for step in (close_writer, self._consumer.close):  # Each waits for a broker that may never answer.
+            with suppress(KafkaException, Disconnected):
+                within(REQUEST_TIMEOUT_S, step)

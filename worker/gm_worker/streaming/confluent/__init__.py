@@ -1,0 +1,1 @@
+"""The default client: confluent-kafka, which is librdkafka."""
