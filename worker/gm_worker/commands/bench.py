@@ -23,7 +23,9 @@ _BUSY_SHARE = 0.6  # A worker that is always busy never catches up after a pause
 
 
 @with_settings()
+@files.with_read_options(labelled=False)
 def command(
+    options: ReadOptions,
     models: ModelSettings,
     feed: FeedSettings,
     input: Annotated[
@@ -33,9 +35,6 @@ def command(
         int | None, typer.Option(min=1, help="Your peak, in posts a second, to count the workers needed.")
     ] = None,
     posts: Annotated[int, typer.Option(min=100, max=60_000, help="How many messages to time.")] = 60_000,
-    text_column: files.TextColumn = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Measure one worker on your sample: its rate, time per stage and memory.
 
@@ -50,7 +49,7 @@ def command(
 
     sample: Iterable[bytes] = map(as_message, SAMPLE_POSTS)
     if input:
-        rows = read_posts(input, ReadOptions(text_column=text_column, sheet=sheet, encoding=encoding), feed)
+        rows = read_posts(input, options, feed)
         sample = (
             (reading.format != "table" and message) or as_message(reading.text)
             for _, reading, message in rows

@@ -8,15 +8,12 @@ from gm_worker.commands.output import is_terminal, print_json, print_table
 from gmcnn.data.columns import ReadOptions
 
 
+@files.with_read_options(labelled=True)
 def command(
+    options: ReadOptions,
     data: files.Data,
     dev: Annotated[Path | None, typer.Option(help="A dev set, to check against DATA.")] = None,
     test: Annotated[Path | None, typer.Option(help="A test set, to check against both.")] = None,
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    label_separator: files.LabelSeparator = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Count the classes, and look for duplicates, conflicts, leaks and tokens that give a label away."""
     from gmcnn.bundle import Bundle, starter_names
@@ -24,13 +21,6 @@ def command(
     from gmcnn.evaluation.checks import cheap_findings, giveaway_findings
     from gmcnn.text.tokenise import Tokeniser
 
-    options = ReadOptions(
-        text_column=text_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        sheet=sheet,
-        encoding=encoding,
-    )
     dataset, *others = (load_dataset(path, options) for path in (data, dev, test) if path)
     tokeniser = Tokeniser(Bundle.load(starter_names()[0]).tensor("characters"))
     findings = [*cheap_findings(dataset, others), *giveaway_findings(dataset, tokeniser)]

@@ -16,7 +16,9 @@ _USUAL = ("igm-cnn", "gm-cnn", "text-cnn", "svm", "naive-bayes")
 _TEST_SHARE = 0.2
 
 
+@files.with_read_options(labelled=True)
 def command(
+    options: ReadOptions,
     data: files.Data,
     arch: Annotated[
         list[str] | None,
@@ -39,11 +41,6 @@ def command(
     epochs: files.Epochs = None,
     refit: files.Refit = True,
     device: files.Device = "auto",
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    label_separator: files.LabelSeparator = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Compare models and classical baselines, trained on the same splits, by score, speed and size."""
     from gmcnn.data.dataset import load_dataset
@@ -53,13 +50,6 @@ def command(
         from gmcnn.comparison.compare import HEADINGS, Comparison
         from gmcnn.models.registry import ARCHITECTURES
 
-    options = ReadOptions(
-        text_column=text_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        sheet=sheet,
-        encoding=encoding,
-    )
     dataset = load_dataset(data, options)
     train, held_out = (
         (dataset, load_dataset(test, options)) if test else dataset.split(_TEST_SHARE, seed=0, most=10_000)

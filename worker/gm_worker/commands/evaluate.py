@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 _WIDEST_CONFUSION = 12
 
 
+@files.with_read_options(labelled=True)
 def command(
+    options: ReadOptions,
     data: files.Data,
     model: Annotated[str, typer.Option(help="A model folder or starter model.")],
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page.")] = None,
@@ -27,11 +29,6 @@ def command(
         float | None, typer.Option(min=0, max=1, help="Score as if served with this --min-score.")
     ] = None,
     device: files.Device = "auto",
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    label_separator: files.LabelSeparator = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Score a model on labelled posts. A post that gets no tag counts as a miss."""
     from gmcnn.classifier import load
@@ -39,13 +36,6 @@ def command(
     from gmcnn.evaluation.pages import write_report
     from gmcnn.evaluation.scores import evaluate
 
-    options = ReadOptions(
-        text_column=text_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        sheet=sheet,
-        encoding=encoding,
-    )
     classifier = load(model, device=device)
     evaluation = evaluate(classifier, load_dataset(data, options), min_score=min_score)
     title = f"{classifier.manifest.task} on {data.name}"

@@ -1,13 +1,33 @@
 """Options shared by the commands that read users' files, and by those that train."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from gm_worker.commands.signatures import Command, expand
+from gmcnn.data.columns import ReadOptions
 
-def _reading(description: str) -> typer.models.OptionInfo:
-    return typer.Option(help=description, rich_help_panel="Files")
+_READ_OPTIONS = {
+    "text_column": "The text's column: a name, or a number from 1 if there is no header.",
+    "label_column": "The label's column.",
+    "id_column": "The id's column.",
+    "label_separator": "What separates several labels in one cell.",
+    "sheet": "The sheet of a workbook.",
+    "encoding": "The file's encoding, such as utf-8, gb18030 or big5.",
+}
+
+
+def with_read_options(*, labelled: bool) -> Callable[[Command], Command]:
+    """Replaces the parameter `options` with those of ReadOptions."""
+    declared = {
+        name: Annotated[str | None, typer.Option(help=meaning, rich_help_panel="Files")]
+        for name, meaning in _READ_OPTIONS.items()
+        if not name.startswith("id" if labelled else "label")
+    }
+    makers = {"options": lambda arguments: ReadOptions(**{name: arguments[name] for name in declared})}
+    return lambda command: expand(command, makers, declared)
 
 
 Data = Annotated[
@@ -16,15 +36,6 @@ Data = Annotated[
 Dev = Annotated[
     Path | None, typer.Option(help="Labelled posts for choosing settings. Default: a tenth of DATA.")
 ]
-TextColumn = Annotated[
-    str | None, _reading("The text's column: a name, or a number from 1 if there is no header.")
-]
-LabelColumn = Annotated[str | None, _reading("The label's column.")]
-IdColumn = Annotated[str | None, _reading("The id's column.")]
-LabelSeparator = Annotated[str | None, _reading("What separates several labels in one cell.")]
-Sheet = Annotated[str | None, _reading("The sheet of a workbook.")]
-Encoding = Annotated[str | None, _reading("The file's encoding, such as utf-8, gb18030 or big5.")]
-
 Vectors = Annotated[str, typer.Option(help="auto, none, a Hugging Face model, or a word2vec or GloVe file.")]
 Concepts = Annotated[Path | None, typer.Option(help="ccr-cnn's file of word, concept and weight.")]
 Epochs = Annotated[

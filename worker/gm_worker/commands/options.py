@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 from gm_worker import settings
+from gm_worker.commands.signatures import Command, expand
 from gm_worker.settings import Section, load_settings, option_name
 
 _PANELS: dict[type[Section], str] = {
@@ -24,50 +25,32 @@ _CONFIG = Annotated[
 ]
 
 
-def with_settings(
-    *, unless_given: str | None = None, hidden: tuple[str, ...] = ()
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_settings(*, unless_given: str = "", hidden: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Replaces each parameter whose type is a Section with that section's options.
 
     A parameter typed `Section | None` is None when the option `unless_given` has a value.
     """
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        own, sections = [], {}
+    def load(section: type[Section], is_optional: bool, arguments: dict[str, Any]) -> Section | None:
+        if is_optional and arguments.get(unless_given):
+            return None
+        return load_settings(
+            section, {name: arguments.get(name) for name in section.model_fields}, arguments["config"]
+        )
+
+    def decorate(command: Command) -> Command:
+        loaders, options = {}, dict[str, Any]()
         for parameter in inspect.signature(command).parameters.values():
             kind, *optional = get_args(parameter.annotation) or [parameter.annotation]
             if isinstance(kind, type) and issubclass(kind, Section):
-                sections[parameter.name] = (kind, bool(optional))
-            else:
-                own.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
-
-        @wraps(command)
-        def run(config: Path | None, **arguments: Any) -> None:
-            for name, (section, is_optional) in sections.items():
-                options = {field: arguments.pop(field, None) for field in section.model_fields}
-                wanted = not is_optional or not arguments.get(unless_given or "")
-                arguments[name] = load_settings(section, options, config) if wanted else None
-            command(**arguments)
-
-        options = [
-            _option(section, name)
-            for section, _ in sections.values()
-            for name in section.model_fields
-            if name not in hidden
-        ]
-        parameters = [
-            *own,
-            *options,
-            inspect.Parameter("config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_CONFIG),
-        ]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
+                loaders[parameter.name] = partial(load, kind, bool(optional))
+                options |= {name: _option(kind, name) for name in kind.model_fields if name not in hidden}
+        return expand(command, loaders, options | {"config": _CONFIG})
 
     return decorate
 
 
-def _option(section: type[Section], name: str) -> inspect.Parameter:
+def _option(section: type[Section], name: str) -> Any:
     """Its default is None, so that a variable or the file can supply the value. pydantic checks it."""
     field = section.model_fields[name]
     kind: Any = (
@@ -85,6 +68,4 @@ def _option(section: type[Section], name: str) -> inspect.Parameter:
         metavar=" " if kind is bool else "N" if is_number else "TEXT",
         rich_help_panel=next(panel for owner, panel in _PANELS.items() if name in owner.model_fields),
     )
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-    )
+    return Annotated[kind | None, option]

@@ -19,7 +19,9 @@ _SHOWN_CHARACTERS = 300
 
 
 @with_settings(unless_given="input", hidden=("device", "top_k", "min_score", "keep"))
+@files.with_read_options(labelled=False)
 def command(
+    options: ReadOptions,
     cluster: ClusterSettings | None,
     models: ModelSettings,
     feed: FeedSettings,
@@ -29,10 +31,6 @@ def command(
     limit: Annotated[
         int | None, typer.Option(min=1, help="The most to show. Default: 20 on a terminal, else all.")
     ] = None,
-    text_column: files.TextColumn = None,
-    id_column: files.IdColumn = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Show what would be read from a file or a topic, down to the tokens. Commits nothing."""
     from gm_worker.inputs import read_posts
@@ -40,7 +38,6 @@ def command(
     from gmcnn.text.tokenise import Tokeniser
 
     tokeniser = Tokeniser(Bundle.load((models.model or starter_names())[0]).tensor("characters"))
-    options = ReadOptions(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
     readings = (
         _from_topic(cluster, feed)
         if cluster

@@ -23,17 +23,15 @@ _SHOWN_CHARACTERS = 500
 
 
 @with_settings()
+@files.with_read_options(labelled=False)
 def command(
+    options: ReadOptions,
     models: ModelSettings,
     feed: FeedSettings,
     texts: Annotated[list[str] | None, typer.Argument(help="Posts to tag.")] = None,
     input: Annotated[str | None, typer.Option(help="A file of posts, or - for standard input.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write a .csv, .xlsx or .jsonl file.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show the words behind each tag.")] = False,
-    text_column: files.TextColumn = None,
-    id_column: files.IdColumn = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Tag texts, or each row of a file, as consume would."""
     if bool(texts) == bool(input):
@@ -54,7 +52,6 @@ def command(
     if out:
         check_export(out, input)
     predictor = Predictor(models, feed, explain=explain)
-    options = ReadOptions(text_column=text_column, id_column=id_column, sheet=sheet, encoding=encoding)
     rows = (
         read_posts(input, options, feed)
         if input

@@ -13,7 +13,9 @@ from gmcnn.training.settings import TrainSettings
 log = logging.getLogger(__name__)
 
 
+@files.with_read_options(labelled=True)
 def command(
+    options: ReadOptions,
     data: files.Data,
     dev: files.Dev = None,
     test: Annotated[
@@ -25,11 +27,6 @@ def command(
     epochs: files.Epochs = None,
     seed: files.Seed = 0,
     device: files.Device = "auto",
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    label_separator: files.LabelSeparator = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Score each chunk count, from a handful to no pooling, against MInput's size and sparsity."""
     from gmcnn.data.dataset import load_dataset
@@ -37,13 +34,6 @@ def command(
     with needs_extra("torch", "sweep"):
         from gmcnn.comparison.sweep import HEADINGS, sweep, write_sweep_page
 
-    options = ReadOptions(
-        text_column=text_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        sheet=sheet,
-        encoding=encoding,
-    )
     dev_data, test_data = (load_dataset(path, options) if path else None for path in (dev, test))
     settings = TrainSettings(arch=arch, vectors=vectors, epochs=epochs, seed=seed, device=device)
     with progress_bar() as progress:

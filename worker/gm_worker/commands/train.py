@@ -18,7 +18,9 @@ def _teaching(description: str, least: int | None = None) -> typer.models.Option
     return typer.Option(help=description, min=least, rich_help_panel="Distillation")
 
 
+@files.with_read_options(labelled=True)
 def command(
+    options: ReadOptions,
     data: files.Data,
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
     dev: files.Dev = None,
@@ -57,11 +59,6 @@ def command(
     augment: Annotated[
         int | None, _teaching("Altered copies of each post. Default: about 20,000 in all.", 0)
     ] = None,
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    label_separator: files.LabelSeparator = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
 ) -> None:
     """Train a model on labelled posts, and print its dev scores."""
     from gm_worker.inputs import read_posts
@@ -90,13 +87,6 @@ def command(
         augment=augment,
         task=task or out.resolve().name,
         sources=source or (),
-    )
-    options = ReadOptions(
-        text_column=text_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        sheet=sheet,
-        encoding=encoding,
     )
     datasets = (load_dataset(data, options), load_dataset(dev, options) if dev else None)
     more: list[str] = []
