@@ -1,6 +1,9 @@
 import json
 import time
 
+from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka.admin import AdminClient
+
 from devtools.services import Kafka, free_port
 from devtools.traffic import create_topic, open_producer, read
 from devtools.workers import Worker, records, run, wait_for
@@ -184,3 +187,15 @@ def test_unusual_but_legal_topics_and_headers_block_nothing(stream, client_optio
     assert len(stream.results()) == 1
     assert b"compacted" in dict(letter.headers())["gm-reason"]
     assert "trace" in dict(letter.headers())
+
+
+def test_until_end_reports_a_gap_that_left_nothing_to_read(stream):
+    stream.send(flat_messages(3))
+    consume(stream)
+    stream.send(flat_messages(30))
+    admin = AdminClient({"bootstrap.servers": stream.brokers})
+    for deletion in admin.delete_records([TopicPartition(stream.input, 0, OFFSET_END)]).values():
+        deletion.result()
+    assert "deleted 10 records" in consume(stream)
+    assert "deleted" not in consume(stream)
+    assert len(stream.results()) == 23

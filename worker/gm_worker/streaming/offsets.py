@@ -39,7 +39,9 @@ class FinishLine:
 
     def __init__(self, ranges: dict[int, range]) -> None:
         self._ends = {partition: offsets.stop for partition, offsets in ranges.items()}
-        self._unfinished = {partition for partition, offsets in ranges.items() if offsets}
+        self._starts = {partition: offsets.start for partition, offsets in ranges.items()}
+        # An emptied partition counts until its owner has seen it, as it may hide a gap.
+        self._unfinished = {partition for partition, end in self._ends.items() if end}
 
     def trim(self, batch: Batch) -> Batch:
         if (offsets := batch.next_offsets()) == self.clip(offsets):
@@ -54,8 +56,10 @@ class FinishLine:
 
     def is_crossed(self, ledger: Ledger, client: Client | None) -> bool:
         """With a client, also asks how far the group's other workers are."""
-        others = self._unfinished - ledger.committed.keys()
-        known = ledger.committed | (client.committed(others) if client else {})
+        known = ledger.committed
+        if client:
+            others = self._unfinished - known.keys()
+            known = self._starts | client.committed(others) | known
         self._unfinished = {
             partition for partition in self._unfinished if known.get(partition, 0) < self._ends[partition]
         }
