@@ -203,7 +203,13 @@ def load_settings(
     try:
         return section.model_validate(_read_toml(config) | EnvSettingsSource(Variables)() | given)
     except ValidationError as error:
-        raise UserError(" ".join(map(_describe, error.errors()))) from None
+        missing = [
+            option_name(str(problem["loc"][0])) for problem in error.errors() if problem["type"] == "missing"
+        ]
+        wrong = [_describe(problem) for problem in error.errors() if problem["type"] != "missing"]
+        raise UserError(
+            " ".join([*wrong, f"Give {' and '.join(missing)}." * bool(missing)]).strip()
+        ) from None
 
 
 def _describe(problem: Any) -> str:
@@ -211,8 +217,6 @@ def _describe(problem: Any) -> str:
     if not problem["loc"]:
         return f"{message}."
     name = problem["loc"][0]
-    if problem["type"] == "missing":
-        return f"Give {option_name(name)}."
     if problem["type"] == "string_pattern_mismatch":
         message = "a topic's name has only letters, digits, '.', '_' and '-'"
     return f"{option_name(name)} (GM_WORKER_{name.upper()}): {message}."

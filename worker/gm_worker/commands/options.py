@@ -11,6 +11,7 @@ import typer
 from gm_worker import settings
 from gm_worker.commands.signatures import Command, expand
 from gm_worker.settings import Section, load_settings, option_name
+from gmcnn.errors import UserError
 
 _PANELS: dict[type[Section], str] = {
     settings.ClusterSettings: "Kafka",
@@ -34,9 +35,14 @@ def with_settings(*, unless_given: str = "", hidden: tuple[str, ...] = ()) -> Ca
     def load(section: type[Section], is_optional: bool, arguments: dict[str, Any]) -> Section | None:
         if is_optional and arguments.get(unless_given):
             return None
-        return load_settings(
-            section, {name: arguments.get(name) for name in section.model_fields}, arguments["config"]
-        )
+        try:
+            return load_settings(
+                section, {name: arguments.get(name) for name in section.model_fields}, arguments["config"]
+            )
+        except UserError as error:
+            raise (
+                UserError(f"{error} Or give {option_name(unless_given)}.") if is_optional else error
+            ) from None
 
     def decorate(command: Command) -> Command:
         loaders, options = {}, dict[str, Any]()
