@@ -202,8 +202,10 @@ class KafkaPythonClient:
     def _fetch(self, size: int, timeout_s: float) -> list[Any]:
         try:
             return list(chain.from_iterable(self._consumer.poll(timeout_s * 1000, size).values()))
-        except errors.NoOffsetForPartitionError:
-            return []  # Just assigned; its start is about to be set.
+        except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError):
+            if self._rebalances.events:
+                return []  # Just assigned; its start is about to be set.
+            raise
 
     def _notice_outage(self, *, heard: bool) -> None:
         """The client retries in silence for ever, which would look like an idle topic."""
