@@ -23,6 +23,7 @@ def feed(brokers: str, topic: str, texts: list[bytes], rate: float) -> None:
         for text in texts[sent:due]:
             producer.produce(topic, prefix + text + b"}", partition=sent % PARTITIONS)
         sent = due
+        producer.poll(0)
         time.sleep(0.002)
     producer.flush(60)
 
@@ -37,7 +38,7 @@ def latencies_ms(brokers: str, delivery: str, texts: list[bytes], rate: float) -
             target=feed, args=(brokers, source, texts, rate), daemon=True
         )
         feeder.start()
-        seen, waits, deadline = 0, [], time.monotonic() + len(texts) / rate + 60
+        seen, waits, deadline = 0, [], time.monotonic() + len(texts) / rate + 10
         while seen < len(texts):
             messages, now = reader.consume(5000, 0.001), time.monotonic()
             waits += [

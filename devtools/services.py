@@ -185,7 +185,8 @@ class Kafka(_Service):
         self._java = [
             _program("java", "openjdk-17-jre-headless"),
             "-Xmx1g",
-            "-XX:+UseSerialGC",
+            "-XX:+UseG1GC",
+            "-XX:MaxGCPauseMillis=20",  # As Kafka's own start script has it.
             "-cp",
             f"{kafka_jars()}/*",
         ]

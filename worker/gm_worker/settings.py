@@ -126,10 +126,10 @@ class StreamSettings(ReplaySettings, frozen=True):
     )
     batch_size: int = Field(2000, ge=1, le=100_000, description="The most messages in a batch.")
     batch_wait_ms: float = Field(
-        5, ge=0, le=1000, description="How long a batch waits after its first message."
+        2, ge=0, le=1000, description="How long a batch waits after its first message."
     )
     commit_interval_ms: float = Field(
-        80, ge=0, le=2000, description="How often results and offsets are committed."
+        60, ge=0, le=2000, description="How often results and offsets are committed."
     )
     outage_limit_s: float = Field(
         300, gt=0, description="Exit after this long without being able to commit or connect."

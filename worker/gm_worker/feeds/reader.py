@@ -96,6 +96,8 @@ class FeedReader:
                     rows.append(row)
                     readings.ids.append(reading.id)
                     readings.texts.append(reading.text)
+        if rows == list(range(len(values))):
+            readings.rows = None
         return readings
 
     def _read_all_flat(self, values: Sequence[Any]) -> Readings | None:
