@@ -64,7 +64,7 @@ def with_new_words(texts: list[str], count: int, *, every: int, seed: int = 0) -
 
 
 def redis_speed(brokers: str, texts: list[str]) -> None:
-    source, count = create_topic(brokers, partitions=PARTITIONS), 1_200_000
+    source, count = create_topic(brokers, partitions=PARTITIONS), 900_000
     send(brokers, source, with_new_words(texts, count, every=50))
     rates: dict[str, list[float]] = {"no Redis": [], "Redis empty": [], "Redis warm": [], "Redis hung": []}
     for _ in range(3):

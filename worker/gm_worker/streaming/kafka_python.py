@@ -68,7 +68,7 @@ class _LastComplaint(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
         log.debug("%s", message)
-        if "Error" in message:
+        if "Error" in message and "Unable to bootstrap" not in message:  # That says only that it gave up.
             self.text = message
 
 
