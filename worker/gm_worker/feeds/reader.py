@@ -77,6 +77,11 @@ class FeedReader:
     def __init__(self, settings: FeedSettings) -> None:
         self._settings = settings
         self._has_paths = bool(settings.text_field or settings.id_field)
+        self._max_bytes = settings.max_message_bytes
+        by_json = self._read_paths if self._has_paths else self._read_shape
+        self._read_value: Callable[[bytes], list[Reading]] = (
+            _read_text if settings.format == "text" else by_json
+        )
         self._shapes_for = lru_cache(1024)(self._find_shapes)
 
     def read_batch(self, values: Sequence[bytes | None]) -> Readings:
@@ -86,16 +91,17 @@ class FeedReader:
         readings = Readings(rows)
         for row, message in enumerate(map(self.read, values)):
             for reading in message:
-                if reading.outcome == "skip":
-                    readings.skips += 1
-                elif reading.outcome == "reject":
-                    readings.rejects[row] = reading.reason or ""
-                else:
-                    if reading.outcome == "delete":
+                outcome = reading.outcome
+                if outcome == "post" or outcome == "delete":
+                    if outcome == "delete":
                         readings.deletes.append(len(rows))
                     rows.append(row)
                     readings.ids.append(reading.id)
                     readings.texts.append(reading.text)
+                elif outcome == "skip":
+                    readings.skips += 1
+                else:
+                    readings.rejects[row] = reading.reason or ""
         if rows == list(range(len(values))):
             readings.rows = None
         return readings
@@ -105,7 +111,7 @@ class FeedReader:
         if self._has_paths or self._settings.format not in ("auto", "flat"):
             return None
         try:
-            if max(map(len, values), default=0) > self._settings.max_message_bytes:
+            if max(map(len, values), default=0) > self._max_bytes:
                 return None
             messages = list(map(_decode_only_flat, values))
         except (TypeError, *_UNREADABLE):
@@ -123,12 +129,8 @@ class FeedReader:
         """One reading, or several for a message with several posts. A reject always stands alone."""
         if value is None:
             return [skip("a tombstone")]
-        if len(value) > self._settings.max_message_bytes:
-            return [
-                reject(
-                    f"the message is over {self._settings.max_message_bytes:,} bytes; see --max-message-bytes"
-                )
-            ]
+        if len(value) > self._max_bytes:
+            return [reject(f"the message is over {self._max_bytes:,} bytes; see --max-message-bytes")]
         try:
             return self._read_value(value)
         except _UNREADABLE:
@@ -159,19 +161,13 @@ class FeedReader:
             pass
         return kept
 
-    def _read_value(self, value: bytes) -> list[Reading]:
-        if self._settings.format == "text":
-            text = value.decode("utf-8-sig")
-            return [Reading("post", None, text, format="text") if text.strip() else skip("a keep-alive")]
-        return self._read_paths(value) if self._has_paths else self._read_shape(value, 0)
-
     def _read_paths(self, value: bytes) -> list[Reading]:
         fields, text_field, id_field = Fields(value), self._settings.text_field, self._settings.id_field
         if text := text_field and fields.get(text_field):
             readings = [post(raw_id(fields.get("id") or Raw()), msgspec.json.decode(text, type=str))]
             readings[0].format = "fields"
         else:
-            readings = self._read_shape(value, 0)
+            readings = self._read_shape(value)
             # Notices and deletes have no text field, and are no less welcome for that.
             if text_field and readings[0].outcome in ("post", "reject"):
                 return [reject(f"the message has no field {text_field!r}; check --text-field")]
@@ -180,7 +176,7 @@ class FeedReader:
             readings[0].id = found if readings[0].outcome == "post" else found or readings[0].id
         return readings
 
-    def _read_shape(self, value: bytes | Raw, depth: int) -> list[Reading]:
+    def _read_shape(self, value: bytes | Raw, depth: int = 0) -> list[Reading]:
         if depth > MAX_ENVELOPES:
             return [reject(f"the message has more than {MAX_ENVELOPES} envelopes")]
         outline = _decode_outline(value)
@@ -222,6 +218,11 @@ class FeedReader:
                 if shape.format == pinned and "text" in shape.struct.__struct_fields__
             ]
         return [(shape, msgspec.json.Decoder(shape.struct).decode) for shape in shapes]
+
+
+def _read_text(value: bytes) -> list[Reading]:
+    text = value.decode("utf-8-sig")
+    return [Reading("post", None, text, format="text") if text.strip() else skip("a keep-alive")]
 
 
 def _together(readings: list[Reading]) -> list[Reading]:
