@@ -56,6 +56,10 @@ _OnlyFlat = msgspec.defstruct(
 )
 _decode_only_flat = msgspec.json.Decoder(_OnlyFlat).decode
 
+# An id and a text and nothing else, which takes half the time.
+_Bare = msgspec.defstruct("_Bare", [("text", str), ("id", Id, None)], forbid_unknown_fields=True, gc=False)
+_decode_bare = msgspec.json.Decoder(_Bare).decode
+
 _UNREADABLE = (ValueError, RecursionError)
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)", re.IGNORECASE)
 _encode = msgspec.json.Encoder().encode
@@ -113,7 +117,10 @@ class FeedReader:
         try:
             if max(map(len, values), default=0) > self._max_bytes:
                 return None
-            messages = list(map(_decode_only_flat, values))
+            try:
+                messages = list(map(_decode_bare, values))
+            except msgspec.ValidationError:
+                messages = list(map(_decode_only_flat, values))
         except (TypeError, *_UNREADABLE):
             return None
         ids, texts = list(map(attrgetter("id"), messages)), list(map(attrgetter("text"), messages))
