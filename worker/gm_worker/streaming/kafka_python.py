@@ -46,6 +46,8 @@ from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)
 
+_LOGIN_REFUSED = "SaslAuthenticationFailed"
+
 
 class _Rebalances(ConsumerRebalanceListener):
     """Runs on the I/O thread, where a commit would raise, so it only leaves word for `poll`."""
@@ -68,7 +70,8 @@ class _LastComplaint(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
         log.debug("%s", message)
-        if "Error" in message and "Unable to bootstrap" not in message:  # That says only that it gave up.
+        is_a_cause = "Error" in message and "Unable to bootstrap" not in message
+        if is_a_cause and _LOGIN_REFUSED not in self.text:
             self.text = message
 
 
@@ -89,14 +92,18 @@ class KafkaPythonClient:
 
     def _open(self, kind: Any, **options: Any) -> Any:
         shared = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
+        _complaints.text = ""
         try:
             return kind(**shared | options)
         except (errors.KafkaConfigurationError, ValueError, AssertionError) as error:
             raise wrong_setting(str(error)) from None
         except (errors.KafkaError, OSError) as error:
             cause = _complaints.text.rpartition(">: ")[2] or str(error)
-            if "SaslAuthenticationFailed" in cause:
+            if _LOGIN_REFUSED in _complaints.text:
                 raise login_refused(cause) from None
+            if "sasl_plain_password" in self._options:
+                # It drops a broker's refusal when the end of the connection comes in the same read.
+                cause += "; a wrong sasl.username or sasl.password can look like this"
             raise unreachable(",".join(self._options["bootstrap_servers"]), cause) from None
 
     @cached_property
