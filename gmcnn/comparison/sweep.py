@@ -11,24 +11,33 @@ from gmcnn.evaluation.pages import Axis, Point, write_page
 from gmcnn.evaluation.scores import summarise
 from gmcnn.training.distillation import hard_labels
 from gmcnn.training.memory import chunks_for
-from gmcnn.training.recipe import Run
+from gmcnn.training.recipe import Branches, Run
 from gmcnn.training.settings import Progress, TrainSettings
 
 HEADINGS = ("Chunks", "Features a chunk", "Zeros in MInput (%)", "Memory alone, dev F1", "Dev F1", "Test F1")
 
 
 class Step(NamedTuple):
-    chunks: int
-    features_per_chunk: float
-    sparsity: float
-    memory_macro_f1: float
+    chunks: int  # 0 for the network with no memory branch.
+    features_per_chunk: float | None
+    sparsity: float | None
+    memory_macro_f1: float | None
     dev_macro_f1: float
     test: dict[str, float] | None
 
     def cells(self) -> tuple[str, ...]:
-        scores = [self.memory_macro_f1, self.dev_macro_f1, self.test and self.test["macro_f1"]]
-        sizes = (f"{self.chunks:,}", f"{self.features_per_chunk:,.1f}", f"{100 * self.sparsity:.2f}")
-        return (*sizes, *(f"{100 * score:.1f}" if isinstance(score, float) else "" for score in scores))
+        return (
+            f"{self.chunks:,}" if self.chunks else "No memory",
+            f"{self.features_per_chunk:,.1f}" if self.features_per_chunk else "",
+            _percent(self.sparsity, digits=2),
+            _percent(self.memory_macro_f1),
+            _percent(self.dev_macro_f1),
+            _percent(self.test["macro_f1"] if self.test else None),
+        )
+
+
+def _percent(share: float | None, *, digits: int = 1) -> str:
+    return "" if share is None else f"{100 * share:.{digits}f}"
 
 
 def sweep(
@@ -43,34 +52,39 @@ def sweep(
     features = len(wide.memory.keys)
     default = chunks_for(features, None)
     counts = sorted({*(4**power for power in range(1, 12) if 4**power < 0.7 * default), default, features})
-    steps = []
+    alone = Branches(wide.network, wide.epochs)
+    steps = [Step(0, None, None, None, *_scores(run, alone, test))]
     for done, count in enumerate(counts):
         progress(f"Pooling into {count:,} chunks", done / len(counts))
         memory = wide.memory if count == features else fitter.pool(wide.memory, count)
-        branches = wide._replace(memory=memory)
-        mix = run.mix(branches)
         inputs = memory.pooled_input(run.dev.encoded)
-        alone = inputs @ memory.weight + wide.memory_bias
-        predicted = alone > 0 if run.multi_label else hard_labels(alone, multi_label=False)
+        logits = inputs @ memory.weight + wide.memory_bias
+        predicted = logits > 0 if run.multi_label else hard_labels(logits, multi_label=False)
         steps.append(
             Step(
                 count,
                 features / count,
                 float(1 - inputs.nnz / np.prod(inputs.shape)),
                 summarise(run.dev.targets > 0, predicted)["macro_f1"],
-                run.evaluate(branches, mix).summary()["macro_f1"],
-                run.evaluate(branches, mix, test).summary() if test else None,
+                *_scores(run, wide._replace(memory=memory), test),
             )
         )
     return steps
 
 
+def _scores(run: Run, branches: Branches, test: Dataset | None) -> tuple[float, dict[str, float] | None]:
+    mix = run.mix(branches)
+    on_test = run.evaluate(branches, mix, test).summary() if test else None
+    return run.evaluate(branches, mix).summary()["macro_f1"], on_test
+
+
 def write_sweep_page(path: Path, name: str, steps: list[Step]) -> None:
     scores = Axis.around("Dev macro-F1", [100 * step.dev_macro_f1 for step in steps])
-    by_size = [Point(step.chunks, 100 * step.dev_macro_f1) for step in steps]
+    by_size = [Point(step.chunks, 100 * step.dev_macro_f1) for step in steps if step.chunks]
     by_density = [
         Point(100 * max(1 - step.sparsity, 1e-6), 100 * step.dev_macro_f1, f"{step.chunks:,}")
         for step in steps
+        if step.sparsity is not None
     ]
     charts = [
         (heading, (Axis.around(title, [point.x for point in points], is_logarithmic=True), scores), points)

@@ -189,11 +189,11 @@ def test_a_comparison_resumes_and_covers_every_baseline(tmp_path):
     assert (tmp_path / "out" / "comparison.html").read_text("utf-8").count("<circle") == len(BASELINES) + 1
 
 
-def test_a_sweep_runs_from_a_handful_of_chunks_to_no_pooling(tmp_path):
+def test_a_sweep_runs_from_no_memory_to_no_pooling(tmp_path):
     data = write_labelled(tmp_path / "data.jsonl", labelled_posts(150))
     steps = records("sweep", data, "--out", tmp_path / "sweep.html", "--vectors", "none", "--epochs", 1)
-    assert (steps[0]["chunks"], steps[-1]["features_per_chunk"]) == (4, 1)
-    assert steps[0]["sparsity"] < steps[-1]["sparsity"]
+    assert (steps[0]["chunks"], steps[1]["chunks"], steps[-1]["features_per_chunk"]) == (0, 4, 1)
+    assert steps[1]["sparsity"] < steps[-1]["sparsity"]
     assert "<svg" in (tmp_path / "sweep.html").read_text("utf-8")
 
 
