@@ -1,7 +1,6 @@
 """The model folder: JSON and safetensors, with no code in it."""
 
 import hashlib
-import importlib.metadata
 import os
 import tempfile
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import safetensors.numpy
 
 from gmcnn.errors import UserError
 from gmcnn.text.encoder import TextSettings
+from gmcnn.text.respelling import lemmatiser_version
 from gmcnn.text.segment import dictionary_digest
 
 FORMAT_VERSION = 1
@@ -74,7 +74,7 @@ class Bundle:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that affects a score."""
-        parts = (self.manifest.scoring, self.manifest.checksums, importlib.metadata.version("simplemma"))
+        parts = (self.manifest.scoring, self.manifest.checksums, lemmatiser_version())
         return _checksum(msgspec.json.encode(parts, order="sorted"))
 
     def save(self, folder: Path) -> None:

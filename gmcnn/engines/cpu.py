@@ -80,8 +80,11 @@ def _convolve(
             row_starts[index] = row_starts[margin + len(ids) + index] = EDGE * row_size
         for index in range(len(ids)):
             row_starts[margin + index] = ids[index] * row_size
-            for line in range(0, row_size, SHORT_LANES):
-                lanes.prefetch(tables.products, ids[index] * row_size + line)
+        for word in encoded.ids[encoded.offsets[post + 1] : encoded.offsets[min(post + 2, len(logits))]]:
+            for line in range(
+                0, row_size, SHORT_LANES
+            ):  # The next post's rows arrive during this one's sums.
+                lanes.prefetch(tables.products, word * row_size + line)
         column = 0
         for block, width in enumerate(tables.widths):
             windows = row_starts[margin - (width - 1) : margin + len(ids) + width - 1]
@@ -95,7 +98,7 @@ def _convolve(
             logits[post, label] = tables.bias[label] + _dot(features, tables.output[label])
 
 
-@njit(fastmath={"reassoc", "contract"}, forceinline=True)
+@njit(fastmath={"reassoc", "contract"}, forceinline=True, _nrt=False)
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = float32(0)
     for index in range(len(left)):

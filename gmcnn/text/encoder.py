@@ -11,14 +11,13 @@ from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.perfect_hash import PerfectHash, find, span_key
 from gmcnn.text.characters import DIGIT, LETTER, PUNCTUATION
 from gmcnn.text.packing import Packed, pack
-from gmcnn.text.resolver import LONGEST_RESOLVED, MAX_PARTS, Resolver
+from gmcnn.text.resolver import Resolver
+from gmcnn.text.respelling import LONGEST_RESOLVED, STOP
 from gmcnn.text.tokenise import Tokeniser, Tokens
 
 # Every vocabulary starts with these, which no token can spell. EDGE stands beyond each end of a post.
 RESERVED_WORDS = ("<edge>", "<unknown>", "<number>")
 EDGE, UNKNOWN, NUMBER = range(3)
-
-_STOP = 1 << 30
 
 
 class TextSettings(msgspec.Struct, frozen=True):
@@ -45,12 +44,12 @@ class Encoder:
 
     def __init__(self, words: Sequence[str], character_rules: np.ndarray, settings: TextSettings) -> None:
         self.tokeniser = Tokeniser(character_rules)
-        self.resolver = Resolver(words)
         self.token_count = self.unknown_count = 0
         self._by_character = settings.unit == "character"
         keys = pack(words).keys()
-        entries = np.arange(len(words)) + _STOP * np.isin(keys, pack(settings.stop_words).keys())
+        entries = np.arange(len(words)) + STOP * np.isin(keys, pack(settings.stop_words).keys())
         self._table = PerfectHash.build(keys[1:], entries[1:])
+        self.resolver = Resolver(self._table)
 
     def encode(self, posts: Packed) -> Encoded:
         return self.encode_tokens(self.tokeniser.tokenise(posts))[0]
@@ -60,9 +59,7 @@ class Encoder:
         count = int(tokens.offsets[-1])
         entries, unknown = np.zeros(count, np.int32), np.empty(count, np.int64)
         unknown = unknown[: 0 if self._by_character else _look_up(tokens, self._table, entries, unknown)]
-        answers = (
-            self.resolver.answer(tokens, unknown) if len(unknown) else np.empty((0, MAX_PARTS), np.int32)
-        )
+        answers = self.resolver.answer(tokens, unknown)
         size = len(tokens.keys) + count + answers.size
         known_words = np.zeros(len(tokens.offsets) - 1, np.int32)
         encoded = Encoded(np.empty(size, np.int32), np.zeros_like(tokens.offsets), known_words)
@@ -108,7 +105,7 @@ def _expand(
         for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
             token = uint64(position)
             entry, kind = entries[token], tokens.kinds[token]
-            if entry >= _STOP:
+            if entry >= STOP:
                 continue
             if entry:
                 ids[uint64(count)], sources[uint64(count)] = entry, position
@@ -140,5 +137,5 @@ def _spell_out(tokens: Tokens, token: int, table: PerfectHash, ids: np.ndarray, 
     for at in range(tokens.starts[token], tokens.ends[token]):
         entry = find(table, span_key(tokens.text.codes, at, at + 1))
         ids[count] = entry
-        count += 0 < entry < _STOP
+        count += 0 < entry < STOP
     return count

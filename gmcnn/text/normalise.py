@@ -71,8 +71,10 @@ def normalise(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
         at += 1
         if not _TRIGGERS[code & _TRIGGER_MASK]:
             continue
-        if code != ord("@"):
+        if code == ord("/") or code == ord("."):
             _blank_link(text, at, length)
+            continue
+        if code != ord("@"):
             _blank_chrome(text, at, length)
             continue
         chain_start = at - _phrase_before(text, at, _CHAIN)

@@ -41,7 +41,8 @@ def pack(texts: Sequence[str]) -> Packed:
 
 
 def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    # numpy's strings are UTF-32, and it makes them several times faster than the codec does.
+    return np.array([text]).view(np.uint32)[: len(text)]
 
 
 @kernel

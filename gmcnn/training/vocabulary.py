@@ -9,7 +9,7 @@ import numpy as np
 from gmcnn.text.characters import DIGIT, EMOJI, HAN
 from gmcnn.text.encoder import RESERVED_WORDS
 from gmcnn.text.packing import pack
-from gmcnn.text.resolver import LONGEST_RESOLVED
+from gmcnn.text.respelling import LONGEST_RESOLVED
 from gmcnn.text.tokenise import Tokeniser
 
 _LANGUAGE_SHARE = 0.2

@@ -161,6 +161,11 @@ def test_repetitive_text_costs_about_as_much_as_ordinary_text(unit):
     [
         ("goooood", ["good"]),
         ("geese", ["goose"]),
+        ("geeeeseeee", ["goose"]),
+        ("togethers", ["together"]),
+        ("goodzxqv", [RESERVED_WORDS[UNKNOWN]]),
+        ("day" * 6, ["day"] * 6),
+        ("day" * 7, [RESERVED_WORDS[UNKNOWN]]),
         ("running day's", ["run", "day"]),
         ("#runtogether", ["<unknown>", "run", "together"]),
         ("开心", ["开", "心"]),
@@ -174,11 +179,11 @@ def test_words_that_the_vocabulary_lacks_are_resolved(text, expected):
 def test_the_resolver_is_asked_once_for_a_word():
     encoder = Encoder(WORDS, build_character_rules(), TextSettings())
     assert words_of("goooood goooood", encoder) == words_of("goooood goooood", encoder) == ["good", "good"]
-    assert (encoder.resolver.misses, encoder.resolver.local_hits) == (1, 2)
+    assert (encoder.resolver.misses, encoder.resolver.local_hits) == (1, 3)
 
 
 def test_answers_stay_right_when_more_words_arrive_than_the_cache_holds(monkeypatch):
-    monkeypatch.setattr("gmcnn.text.resolver._LOCAL_SLOTS", 3)
+    monkeypatch.setattr("gmcnn.text.resolver._LOCAL_SLOTS", 4)
     encoder = Encoder(WORDS, build_character_rules(), TextSettings())
     text = " ".join(f"go{'o' * count}d da{'y' * count}" for count in range(3, 20))
     assert words_of(text, encoder) == words_of(text, encoder) == ["good", "day"] * 17

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import repeat
-from operator import attrgetter, contains
+from operator import contains
 from typing import Any, Literal, TypedDict
 
 import msgspec
@@ -123,7 +123,7 @@ class FeedReader:
                 messages = list(map(_decode_only_flat, values))
         except (TypeError, *_UNREADABLE):
             return None
-        ids, texts = list(map(attrgetter("id"), messages)), list(map(attrgetter("text"), messages))
+        ids, texts = [message.id for message in messages], [message.text for message in messages]
         if envelopes.UNAVAILABLE in texts:
             return None
         if any(map(contains, texts, repeat("<"))):
