@@ -54,10 +54,18 @@ _LINK_ENDS = code_points(' ,!"<>[]()')
 _COUNTERS = code_points("号个月年日天点次人位岁楼")
 _MAX_NAME = 30
 
-# Only these characters can set off a rule; one table look-up passes over all the others.
-_TRIGGER_MASK = 0xFFF
-_TRIGGERS = np.zeros(_TRIGGER_MASK + 1, np.bool_)
-_TRIGGERS[code_points("@/.]文接图共频·") & _TRIGGER_MASK] = True
+_TRIGGER_MASK = 0x3FFF
+
+
+def _trigger_table() -> np.ndarray:
+    """Marks the last two characters of every phrase, so that one look-up passes over all other text."""
+    table = np.zeros(_TRIGGER_MASK + 1, np.bool_)
+    for phrases in (_LINK_STARTS, _PAGE_CHROME, _ALBUM, _VIDEO):
+        table[(phrases[:, 1] << 7 ^ phrases[:, 0]) & _TRIGGER_MASK] = True
+    return table
+
+
+_TRIGGERS = _trigger_table()
 
 
 @inlined
@@ -66,11 +74,11 @@ def normalise(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
     length = _fold(raw, table, text)
     in_chain = False
     at = 0
-    while at < length:
-        code = text.codes[uint64(at)]
-        at += 1
-        if not _TRIGGERS[code & _TRIGGER_MASK]:
-            continue
+    while True:
+        at = _next_trigger(text.codes, at, length) + 1
+        if at > length:
+            return length
+        code = text.codes[uint64(at - 1)]
         if code == ord("/") or code == ord("."):
             _blank_link(text, at, length)
             continue
@@ -85,6 +93,17 @@ def normalise(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
             in_chain = True
             _blank(text, 0, chain_start)
         _blank_mention(text, at, length)
+
+
+@inlined
+def _next_trigger(codes: np.ndarray, start: int, length: int) -> int:
+    """The first position from `start` at which a rule may apply, or `length`."""
+    previous = codes[start - 1] if start else np.uint32(0)
+    for at in range(start, length):
+        code = codes[uint64(at)]
+        if _TRIGGERS[uint64((previous << 7 ^ code) & _TRIGGER_MASK)] or code == ord("@") or code == ord("·"):
+            return at
+        previous = code
     return length
 
 

@@ -49,7 +49,7 @@ class Resolver:
     def _fetch(
         self, shared: SharedAnswers, tokens: Tokens, unknown: np.ndarray
     ) -> tuple[int, dict[str, int]]:
-        """Copies in what the fleet knows. Returns how much that was, and a row for each word that it lacks."""
+        """Copies in what the fleet knows. Returns how many words that was, and a row for each other word."""
         keys = tokens.keys[unknown]
         missed = np.flatnonzero(self._slots["key"][keys % len(self._slots)] != keys)
         rows = dict(zip(tokens.spell(unknown[missed]), missed.tolist(), strict=True))

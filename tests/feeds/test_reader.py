@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gm_worker.feeds.reader import _KEYS, FeedReader
+from gm_worker.feeds.reader import FeedReader
+from gm_worker.feeds.shapes import _KEYS
 from gm_worker.settings import FeedSettings
 from tests.samples import case_bytes, feed_cases
 
@@ -217,3 +218,18 @@ def test_any_bytes_give_an_outcome_and_the_same_one_in_a_batch(value, options):
     assert kept == list(zip(batch.ids, batch.texts, strict=True))
     assert len(kept) + batch.skips + len(batch.rejects) == len(readings) > 0
     assert list(reader.kept_fields(value)) == options.get("keep", [])
+
+
+@pytest.mark.parametrize("pinned", ["auto", "weibo"])
+def test_a_message_reads_the_same_whatever_came_before_it(pinned):
+    feed = FeedSettings(format=pinned)
+    examples = [value for value in map(case_bytes, feed_cases()) if value and value.startswith(b'{"')]
+    reader, fresh = FeedReader(feed), FeedReader(feed)
+    for earlier in examples:
+        message = json.loads(earlier)
+        lacking_a_key = [{name: message[name] for name in message if name != key} for key in message]
+        with_another_key = [message | {key: value} for key in sorted(_KEYS) for value in (None, "1")]
+        for later in (*examples, *(json.dumps(other).encode() for other in lacking_a_key + with_another_key)):
+            reader.read(earlier)
+            fresh._usual = None
+            assert reader.read(later) == fresh.read(later), later

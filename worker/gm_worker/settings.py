@@ -124,7 +124,7 @@ class StreamSettings(ReplaySettings, frozen=True):
     group: str | None = Field(
         None, min_length=1, description="The consumer group. Default: gm-worker. plus the output's name."
     )
-    batch_size: int = Field(2000, ge=1, le=100_000, description="The most messages in a batch.")
+    batch_size: int = Field(4000, ge=1, le=100_000, description="The most messages in a batch.")
     batch_wait_ms: float = Field(
         2, ge=0, le=1000, description="How long a batch waits after its first message."
     )

@@ -1,12 +1,15 @@
 """What a platform's file provides, and what it returns."""
 
 from collections.abc import Callable, Set
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 Outcome = Literal["post", "delete", "skip", "reject"]
 Id = str | int | None
+
+UNREADABLE = (ValueError, RecursionError)
 
 
 class Reading(msgspec.Struct, gc=False):
@@ -15,6 +18,18 @@ class Reading(msgspec.Struct, gc=False):
     text: str = ""
     reason: str | None = None  # Never quotes the message.
     format: str | None = None
+
+
+@dataclass
+class Readings:
+    """A batch's posts and deletes as columns, in order, and the messages that gave neither."""
+
+    rows: list[int] | None = None  # Each one's message, or None where message i is post i.
+    ids: list[str | None] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    deletes: list[int] = field(default_factory=list)  # Places in the columns.
+    rejects: dict[int, str] = field(default_factory=dict)  # Reasons, by message.
+    skips: int = 0
 
 
 class Inner(NamedTuple):

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _IDLE_S = 0.1
 _REPORT_EVERY_S = 0.5
+_FIRST_BATCH_SIZE = 500  # Until the model has shown its speed.
 _SLOW_BATCH_S = 1.0
 _SETTLED_S = 20.0
 
@@ -43,7 +44,7 @@ class Loop:
         self._in_flight: deque[tuple[Work, Offsets]] = deque()
         self._tally = Tally()
         self._commit_due: float | None = None
-        self._batch_size = settings.batch_size
+        self._batch_size = min(settings.batch_size, _FIRST_BATCH_SIZE)
         self._was_rebalanced, self._was_out_of_range = False, was_out_of_range
         self._last_timestamp_ms = 0
         self._busy_at = self._report_due = time.monotonic()

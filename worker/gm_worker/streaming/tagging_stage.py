@@ -5,7 +5,8 @@ from itertools import count, repeat, takewhile
 
 import msgspec
 
-from gm_worker.feeds.reader import FeedReader, Readings
+from gm_worker.feeds.reader import FeedReader
+from gm_worker.feeds.reading import Readings
 from gm_worker.settings import Settings
 from gm_worker.streaming.client import Batch, Client, Outgoing
 from gm_worker.streaming.dead_letters import dead_letters
