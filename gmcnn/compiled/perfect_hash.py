@@ -16,8 +16,8 @@ from gmcnn.compiled.lanes import prefetch
 
 EMPTY_KEY = np.uint64(0x243F6A8885A308D3)
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_STIR = np.uint64(0xD6E8FEB86659FD93)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+STIR = np.uint64(0xD6E8FEB86659FD93)
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _KEYS_PER_BUCKET = 4
@@ -48,7 +48,7 @@ class PerfectHash(NamedTuple):
 @inlined
 def extend_key(key: int, code: int) -> int:
     """The key of a sequence, one item longer. Stored models hold these keys: never change it."""
-    mixed = (key ^ uint64(code)) * _GOLDEN
+    mixed = (key ^ uint64(code)) * GOLDEN
     return mixed ^ (mixed >> _HALF)
 
 
@@ -62,7 +62,7 @@ def span_key(codes: np.ndarray, start: int, end: int) -> int:
 
 @inlined
 def _slot(key: int, pilot: int, slot_count: int) -> int:
-    return (((key ^ (uint64(pilot) * _GOLDEN)) * _STIR) >> _HALF) * uint64(slot_count) >> _HALF
+    return (((key ^ (uint64(pilot) * GOLDEN)) * STIR) >> _HALF) * uint64(slot_count) >> _HALF
 
 
 @inlined

@@ -12,18 +12,17 @@ from numba import uint64
 from gmcnn.cache import read_only
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.lanes import WORD_LANES, load, store
-from gmcnn.compiled.perfect_hash import EMPTY_KEY, extend_key, span_key
+from gmcnn.compiled.perfect_hash import EMPTY_KEY, GOLDEN, extend_key, span_key
 from gmcnn.text.encoder import EDGE, RESERVED_WORDS, Encoded
 from gmcnn.text.packing import Packed, pack
 
 # A word's row is one cache line: its features, their count, and its first and last Chinese character.
-MAX_INNER, _COUNT, _FIRST, _LAST = 13, 13, 14, 15
+MAX_INNER, _COUNT, FIRST_CHARACTER, LAST_CHARACTER = 13, 13, 14, 15
 MAX_PER_WORD = MAX_INNER + 2
 VALUE_BITS = 8  # A feature's TF-IDF value is stored in one byte.
 
-_WORD, _WORD_PAIR, _CHARACTER, _CHARACTER_PAIR, _STEM = range(1, 6)
+_WORD, WORD_PAIR, _CHARACTER, CHARACTER_PAIR, _STEM = range(1, 6)
 _STEM_LENGTH = 5
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _RESERVED = len(RESERVED_WORDS)
 
 
@@ -64,12 +63,12 @@ def spanning_features(ids: np.ndarray, rows: np.ndarray, out: np.ndarray, count:
     """Appends the keys of the pairs that span two words, and returns the new count."""
     previous, last_character = EDGE, 0
     for word in ids:
-        first_character = rows[uint64(word), _FIRST]
-        out[uint64(count)] = _feature_key(_WORD_PAIR, previous, word)
-        out[uint64(count + 1)] = _feature_key(_CHARACTER_PAIR, last_character, first_character)
+        first_character = rows[uint64(word), FIRST_CHARACTER]
+        out[uint64(count)] = _feature_key(WORD_PAIR, previous, word)
+        out[uint64(count + 1)] = _feature_key(CHARACTER_PAIR, last_character, first_character)
         count += 1 + ((last_character != 0) & (first_character != 0))
-        previous, last_character = word, rows[uint64(word), _LAST]
-    out[count] = _feature_key(_WORD_PAIR, previous, EDGE)
+        previous, last_character = word, rows[uint64(word), LAST_CHARACTER]
+    out[count] = _feature_key(WORD_PAIR, previous, EDGE)
     return count + 1
 
 
@@ -90,12 +89,12 @@ def _fill_rows(words: Packed, rows: np.ndarray) -> None:
         row[0] = _feature_key(_WORD, word, 0)
         count = 1
         if 0x3400 <= codes[0] <= 0x9FFF:
-            row[_FIRST], row[_LAST] = codes[0], codes[-1]
+            row[FIRST_CHARACTER], row[LAST_CHARACTER] = codes[0], codes[-1]
             for at in range(min(len(codes), MAX_INNER // 2)):
                 row[count] = _feature_key(_CHARACTER, codes[at], 0)
                 count += 1
                 if at:
-                    row[count] = _feature_key(_CHARACTER_PAIR, codes[at - 1], codes[at])
+                    row[count] = _feature_key(CHARACTER_PAIR, codes[at - 1], codes[at])
                     count += 1
         elif word >= _RESERVED and len(codes) >= _STEM_LENGTH - 1:
             row[1] = _feature_key(_STEM, 0, span_key(codes, 0, min(len(codes), _STEM_LENGTH)))
@@ -117,9 +116,9 @@ def find_keys(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 def spread_keys(keys: np.ndarray) -> np.ndarray:
     """Feature keys, widened for a PerfectHash. `spread_key` does the same to one key in a kernel."""
-    return keys.astype(np.uint64) * _SPREAD
+    return keys.astype(np.uint64) * GOLDEN
 
 
 @inlined
 def spread_key(key: int) -> int:
-    return uint64(key) * _SPREAD
+    return uint64(key) * GOLDEN

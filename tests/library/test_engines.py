@@ -1,3 +1,4 @@
+import os
 import random
 import subprocess
 import sys
@@ -88,7 +89,7 @@ def test_a_batch_too_large_for_memory_is_split_and_loses_nothing(small_model):
 
 
 @pytest.mark.parametrize("name", ["weibo-emotion", "small"])
-def test_the_triton_kernel_agrees_with_torch_with_several_batches_in_flight(name, small_model):
+def test_the_triton_kernels_agree_with_torch_with_several_batches_in_flight(name, small_model):
     """On a GPU where there is one, else in Triton's interpreter."""
     device = "cuda:0" if torch.cuda.is_available() else "cpu"
     pytest.importorskip("triton")
@@ -100,8 +101,21 @@ def test_the_triton_kernel_agrees_with_torch_with_several_batches_in_flight(name
         Classifier(bundle),
         GpuEngine(bundle, device),
     )
-    posts = [bundle.words[5], *posts_from(bundle.words, 11)]
+    posts = [bundle.words[5], f"{bundle.words[5]} " * 32, *posts_from(bundle.words, 10)]
     batches = [plain.encoder.encode(pack(posts[start : start + 4])) for start in (0, 4, 8)]
     for batch, pending in [(batch, engine.submit(batch)) for batch in batches]:
         assert np.allclose(pending(), compiled.engine.submit(batch)(), atol=1e-4)
         assert np.allclose(pending(), plain.engine.submit(batch)(), atol=0.15)
+
+
+def test_the_triton_kernels_compile_for_an_h100():
+    """The interpreter accepts code that the compiler refuses."""
+    pytest.importorskip("triton")
+    environment = os.environ | {"TRITON_INTERPRET": "0"}
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.library.compile_kernels"],
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.split() == ["_convolve", "_list_entries", "_pool_and_weigh"], done.stderr
