@@ -8,14 +8,10 @@ from typing import NamedTuple
 
 from gmcnn.data.columns import comparable
 from gmcnn.data.dataset import Dataset, label_key
-from gmcnn.text.packing import pack
-from gmcnn.text.tokenise import Tokeniser
 
-_FEW_POSTS = 10
+FEW_POSTS = 10
 _ALIKE = 0.85
 _MOST_LABELS_COMPARED = 300
-_GIVEAWAY_PURITY = 0.97
-_GIVEAWAY_COVERAGE = 0.5
 
 
 class Finding(NamedTuple):
@@ -57,11 +53,11 @@ def _repeats(data: Dataset) -> Iterator[Finding]:
 
 
 def _rare_labels(data: Dataset) -> Iterator[Finding]:
-    rare = [label for label, count in data.label_counts.items() if count < _FEW_POSTS]
+    rare = [label for label, count in data.label_counts.items() if count < FEW_POSTS]
     yield Finding(
         "rare_labels",
         len(rare),
-        f"{len(rare)} labels of {data.name} have under {_FEW_POSTS} posts; label more, or merge them.",
+        f"{len(rare)} labels of {data.name} have under {FEW_POSTS} posts; label more, or merge them.",
         rare[:10],
     )
 
@@ -103,28 +99,3 @@ def _unknown_labels(data: Dataset, other: Dataset) -> Iterator[Finding]:
         len(unknown),
         f"{other.name} has labels that {data.name} lacks: {', '.join(unknown[:10])}.",
     )
-
-
-def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
-    """A label whose posts can mostly be told by ten tokens alone was probably assigned by those tokens."""
-    posts = [set(tokens) for tokens in tokeniser.tokenise(pack(data.texts)).by_post()]
-    overall = Counter(token for tokens in posts for token in tokens)
-    by_label: dict[str, list[set[str]]] = defaultdict(list)
-    for tokens, labels in zip(posts, data.labels, strict=True):
-        for label in labels:
-            by_label[label].append(tokens)
-    for label, own in by_label.items():
-        counts = Counter(token for tokens in own for token in tokens)
-        ranked = sorted(counts, key=lambda token: (-counts[token], token))
-        telling = [
-            token for token in ranked if counts[token] >= max(_FEW_POSTS, _GIVEAWAY_PURITY * overall[token])
-        ][:10]
-        covered = sum(not tokens.isdisjoint(telling) for tokens in own)
-        if covered >= _GIVEAWAY_COVERAGE * len(own) and len(own) < 0.9 * len(posts):
-            yield Finding(
-                "giveaway_tokens",
-                covered,
-                f"{covered / len(own):.0%} of the {label!r} posts hold a token that few other posts have: "
-                f"{' '.join(telling)}. If the labels came from these, remove them from the text.",
-                telling,
-            )

@@ -3,7 +3,8 @@ import pytest
 from sklearn import metrics
 
 from gmcnn.data.dataset import Dataset
-from gmcnn.evaluation.checks import cheap_findings, giveaway_findings
+from gmcnn.evaluation.checks import cheap_findings
+from gmcnn.evaluation.giveaways import giveaway_findings
 from gmcnn.evaluation.pages import write_report
 from gmcnn.evaluation.scores import Evaluation
 from gmcnn.text.characters import build_character_rules
@@ -87,4 +88,4 @@ def test_labels_that_came_from_emoticons_are_noticed():
     ]
     assert not list(giveaway_findings(dataset(list(zip(texts, labels, strict=True))), tokeniser))
     findings = giveaway_findings(dataset(list(zip(marked, labels, strict=True))), tokeniser)
-    assert [finding.examples for finding in findings] == [["[哈哈]"], ["[泪]"]]
+    assert [finding.examples for finding in findings] == [["[泪]"], ["[哈哈]"]]

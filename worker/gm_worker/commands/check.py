@@ -18,7 +18,8 @@ def command(
     """Count the classes, and look for duplicates, conflicts, leaks and tokens that give a label away."""
     from gmcnn.bundle import Bundle, starter_names
     from gmcnn.data.dataset import load_dataset
-    from gmcnn.evaluation.checks import cheap_findings, giveaway_findings
+    from gmcnn.evaluation.checks import cheap_findings
+    from gmcnn.evaluation.giveaways import giveaway_findings
     from gmcnn.text.tokenise import Tokeniser
 
     dataset, *others = (load_dataset(path, options) for path in (data, dev, test) if path)

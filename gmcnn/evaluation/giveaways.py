@@ -1,0 +1,54 @@
+"""A label whose posts can mostly be told by ten tokens alone was probably assigned by those tokens."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gmcnn.data.dataset import Dataset
+from gmcnn.evaluation.checks import FEW_POSTS, Finding
+from gmcnn.text.encoder import Encoded
+from gmcnn.text.packing import pack
+from gmcnn.text.tokenise import Tokeniser
+
+_MOST_TOKENS = 10
+_PURITY = 0.97
+_COVERAGE = 0.5
+_POSTS_AT_ONCE = 10_000
+
+
+def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
+    posts, words = _distinct_tokens(data.texts, tokeniser)
+    floors = np.maximum(FEW_POSTS, _PURITY * np.bincount(posts.ids))
+    for label, is_own in zip(data.label_names, data.truth(data.label_names).T, strict=True):
+        own, size = posts.select(np.flatnonzero(is_own)), int(is_own.sum())
+        counts = np.bincount(own.ids, minlength=len(words))
+        pure = np.flatnonzero(counts >= floors).tolist()
+        telling = sorted(pure, key=lambda word: (-counts[word], words[word]))[:_MOST_TOKENS]
+        places = np.flatnonzero(np.isin(own.ids, telling))
+        covered = len(np.unique(np.searchsorted(own.offsets, places, side="right")))
+        if covered >= _COVERAGE * size and size < 0.9 * len(data.texts):
+            spelled = [words[word] for word in telling]
+            yield Finding(
+                "giveaway_tokens",
+                covered,
+                f"{covered / size:.0%} of the {label!r} posts hold a token that few other posts have: "
+                f"{' '.join(spelled)}. If the labels came from these, remove them from the text.",
+                spelled,
+            )
+
+
+def _distinct_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Encoded, list[str]]:
+    """Each post's tokens without repeats, as places in the list of all the words."""
+    id_of: dict[str, int] = {}
+    ids, counts = [], []
+    for start in range(0, len(texts), _POSTS_AT_ONCE):
+        tokens = tokeniser.tokenise(pack(texts[start : start + _POSTS_AT_ONCE]))
+        lengths = np.diff(tokens.offsets)
+        _, firsts, repeats = np.unique(tokens.keys[: lengths.sum()], return_index=True, return_inverse=True)
+        known = np.array([id_of.setdefault(word, len(id_of)) for word in tokens.spell(firsts)], np.int64)
+        cells = np.sort(np.repeat(np.arange(len(lengths)), lengths) << 32 | known[repeats])
+        cells = cells[np.diff(cells, prepend=-1) != 0]
+        ids.append(cells.astype(np.int32))
+        counts.append(np.bincount(cells >> 32, minlength=len(lengths)))
+    lengths = np.concatenate(counts)
+    return Encoded(np.concatenate(ids), np.cumsum(np.insert(lengths, 0, 0)), lengths), list(id_of)
