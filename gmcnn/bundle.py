@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from gmcnn.text.segment import dictionary_digest
 
 FORMAT_VERSION = 1
 MANIFEST, VOCABULARY, WEIGHTS, CARD = "model.json", "vocabulary.json", "weights.safetensors", "README.md"
+SHOWN_DIGITS = 8  # Of a fingerprint, in tags and logs.
 STARTERS = Path(__file__).parent / "starters"
 
 _ROW_SCALES = ".row_scales"
@@ -67,9 +69,9 @@ class Bundle:
         checksums = {name: _checksum(content) for name, content in _serialise(words, stored).items()}
         return cls(msgspec.structs.replace(manifest, checksums=checksums), words, stored)
 
-    def tensor(self, name: str, rows: slice = slice(None)) -> np.ndarray:
+    def tensor(self, name: str, rows: slice | EllipsisType = ...) -> np.ndarray:
         stored, scales = self.tensors[name], self.tensors.get(name + _ROW_SCALES)
-        return stored if scales is None else stored[rows] * scales[rows]
+        return stored[rows] if scales is None else stored[rows] * scales[rows]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -94,7 +96,12 @@ class Bundle:
                     os.fsync(file.fileno())
             if folder.exists():
                 folder.rename(Path(scratch) / "old")
-            draft.rename(folder)
+            try:
+                draft.rename(folder)
+            except OSError:
+                if not folder.exists() and (Path(scratch) / "old").exists():
+                    (Path(scratch) / "old").rename(folder)
+                raise
 
     @classmethod
     def load(cls, model: str | Path) -> "Bundle":
@@ -145,6 +152,11 @@ def locate(model: str | Path) -> Path:
 def check_destination(folder: Path) -> None:
     """Saving replaces the whole folder, so it may hold nothing but a model."""
     folder.parent.mkdir(parents=True, exist_ok=True)
+    if folder.resolve().is_mount() or not os.access(folder.resolve().parent, os.W_OK):
+        raise UserError(
+            f"{folder} cannot be replaced, as it is a mount point or its parent is read-only. "
+            "Choose a folder inside a writable one."
+        )
     if not folder.exists():
         return
     names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}

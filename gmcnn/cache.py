@@ -47,7 +47,10 @@ def cached_arrays(name: str, build: Callable[[], Arrays]) -> Arrays:
     """Read-only, memory-mapped arrays, built at most once. `name` must change whenever they would."""
     folder = cache_folder() / "tables" / name
     with suppress(OSError, ValueError, EOFError):
-        return _map(folder)
+        arrays = _map(folder)
+        with suppress(OSError):
+            os.utime(folder)  # Those least recently used are the ones removed.
+        return arrays
     shutil.rmtree(folder, ignore_errors=True)
     arrays = build()
     with suppress(OSError):  # A full disk, or another process won the race: serve from memory.

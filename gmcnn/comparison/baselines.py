@@ -23,13 +23,15 @@ from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from gmcnn.errors import UserError, needs_extra
+from gmcnn.errors import needs_extra
 from gmcnn.text.characters import build_character_rules
 from gmcnn.text.packing import pack
 from gmcnn.text.tokenise import Tokeniser
 
 FASTTEXT = "fasttext-library"
 FEATURES = ("bow", "ngram", "tfidf")
+
+_CHINESE = re.compile("[\u4e00-\u9fff]")
 
 Labelled = tuple[Sequence[str], np.ndarray]  # Texts, and each one's label as a number.
 
@@ -88,7 +90,7 @@ def _words_and_pairs(spaced: str) -> list[str]:
 
 
 def _character_ngrams(spaced: str) -> list[str]:
-    if re.search("[\u4e00-\u9fff]", spaced):
+    if _CHINESE.search(spaced):
         text, sizes = spaced.replace(" ", ""), range(1, 3)
     else:
         text, sizes = f" {spaced} ", range(2, 6)
@@ -96,8 +98,6 @@ def _character_ngrams(spaced: str) -> list[str]:
 
 
 def _vectoriser(features: str) -> Any:
-    if features not in FEATURES:
-        raise UserError(f"There are no features called {features!r}. Choose from: {', '.join(FEATURES)}.")
     if features == "tfidf":
         return make_union(
             *(

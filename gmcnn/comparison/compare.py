@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gmcnn.classifier import Classifier
-from gmcnn.comparison.baselines import BASELINES, fit_baseline
+from gmcnn.comparison.baselines import BASELINES, FEATURES, fit_baseline
 from gmcnn.data.dataset import Dataset
 from gmcnn.errors import UserError
 from gmcnn.evaluation.pages import Axis, Point, write_page
@@ -88,7 +88,7 @@ class Comparison:
         return sorted(standings, key=lambda standing: -standing.mean("macro_f1"))
 
     def _check(self, entry: str) -> None:
-        name = entry.partition(":")[0]
+        name, _, features = entry.partition(":")
         if name in ARCHITECTURES:
             if "concepts" in ARCHITECTURES[name].settings_with(self._settings(entry, 0).network):
                 read_concepts(self.settings.concepts)
@@ -96,6 +96,8 @@ class Comparison:
             raise UserError(
                 f"There is no model called {name!r}. Choose from: {', '.join([*ARCHITECTURES, *BASELINES])}."
             )
+        elif features and features not in FEATURES:
+            raise UserError(f"There are no features called {features!r}. Choose from: {', '.join(FEATURES)}.")
         elif self.train.is_multi_label:
             raise UserError(
                 f"{name} takes one label a post, and this data has several. Compare architectures only."
@@ -135,9 +137,8 @@ class Comparison:
         bundle = train_model(self.train, self.dev, self._settings(entry, seed), progress=progress).bundle
         training_s = time.perf_counter() - started
         classifier = Classifier(bundle)
-        size = sum(tensor.nbytes for tensor in bundle.tensors.values()) + len(
-            msgspec.json.encode(bundle.words)
-        )
+        size = len(msgspec.json.encode(bundle.words))
+        size += sum(tensor.nbytes for tensor in bundle.tensors.values())
         speed = self._speed(classifier.classify)
         return Outcome(
             **evaluate(classifier, self.test).summary(),

@@ -8,8 +8,7 @@ import numpy as np
 from gmcnn.data.dataset import Dataset
 from gmcnn.errors import UserError
 from gmcnn.evaluation.pages import Axis, Point, write_page
-from gmcnn.evaluation.scores import summarise
-from gmcnn.training.distillation import hard_labels
+from gmcnn.evaluation.scores import hard_labels, summarise
 from gmcnn.training.memory import chunks_for
 from gmcnn.training.recipe import Branches, Run
 from gmcnn.training.settings import Progress, TrainSettings
@@ -59,7 +58,7 @@ def sweep(
         memory = wide.memory if count == features else fitter.pool(wide.memory, count)
         inputs = memory.pooled_input(run.dev.encoded)
         logits = inputs @ memory.weight + wide.memory_bias
-        predicted = logits > 0 if run.multi_label else hard_labels(logits, multi_label=False)
+        predicted = logits > 0 if run.multi_label else hard_labels(logits)
         steps.append(
             Step(
                 count,

@@ -38,6 +38,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+def inlined(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """A helper that only kernels call."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    options |= {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(**options, **_OPTIONS)(function)
+
+
+def inlined_summing(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper whose sums of floats may be reordered, without which they cannot be vectorised."""
+    return inlined(function, fastmath={"reassoc", "contract"})

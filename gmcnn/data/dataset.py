@@ -86,6 +86,10 @@ class Dataset:
             count = min(max(round(share * len(groups)), 1), len(groups) - 1)
             for index in random.permutation(len(groups))[:count]:
                 held[groups[index]] = True
+        lacking = set(self.label_counts).difference(*(self.labels[row] for row in np.flatnonzero(~held)))
+        for rows in copies.values() if lacking else ():
+            if supplied := lacking.intersection(chain.from_iterable(self.labels[row] for row in rows)):
+                held[rows], lacking = False, lacking - supplied
         if not held.any():
             raise UserError(
                 f"{self.name} has too few posts to hold any out. Label at least two for each class."

@@ -4,6 +4,7 @@ import gzip
 import io
 import logging
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -36,15 +37,31 @@ def open_bytes(path: str | Path) -> io.BufferedReader:
 
 def as_text(file: io.BufferedReader, name: str, *, encoding: str | None, likely: list[str]) -> TextIO:
     """Bytes that do not fit the encoding become lone surrogates, so that only their row is lost."""
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        whole_lines = file.peek().rpartition(b"\n")[0] or file.peek()
-        match = from_bytes(whole_lines, cp_isolation=likely, threshold=1, preemptive_behaviour=False).best()
-        encoding = match.encoding.replace("_", "-") if match else "utf-8"
+    encoding = encoding or _detect(file.peek(), likely)
     try:
         text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
     except LookupError as error:
         raise UserError(f"There is no encoding called {encoding!r}. Try utf-8, gb18030 or utf-16.") from error
     log.info("Reading %s as %s", name, encoding)
     return text
+
+
+def tab_separated(path: Path) -> Iterator[list[str]]:
+    with as_text(open_bytes(path), str(path), encoding=None, likely=SPREADSHEET_ENCODINGS) as lines:
+        for line in lines:
+            fields = line.strip("\ufeff\n").split("\t")
+            yield fields if len(fields) > 1 else [*fields, ""]
+
+
+def _detect(sample: bytes, likely: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
+    end = sample.rfind(b"\n")
+    lines = sample[: end + end % 2] if end > 0 else sample  # An even length, for UTF-16.
+    # One character cut in half would make the library rule out UTF-8, and misread every other row.
+    text = lines.decode("utf-8", "ignore")
+    size = len(text.encode())
+    if size - len(text) > 10 * (len(lines) - size):
+        return "utf-8"
+    match = from_bytes(lines, cp_isolation=likely, threshold=1, preemptive_behaviour=False).best()
+    return match.encoding.replace("_", "-") if match else "utf-8"

@@ -75,9 +75,8 @@ def json_row(record: JsonRecord, options: ReadOptions, *, labelled: bool) -> Row
 @lru_cache(maxsize=64)
 def _columns_or_problem(keys: tuple[str, ...], options: ReadOptions, labelled: bool) -> Columns | str:
     try:
-        return find_columns(keys, options, labelled=labelled) or missing_columns(
-            keys, options, labelled=labelled
-        )
+        found = find_columns(keys, options, labelled=labelled)
+        return found or missing_columns(keys, options, labelled=labelled)
     except UserError as ambiguity:
         return str(ambiguity).removesuffix(".")
 

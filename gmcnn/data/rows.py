@@ -1,7 +1,7 @@
 """One row of a user's file. A row that cannot be used says why; none is dropped."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from gmcnn.data.columns import Columns
@@ -33,7 +33,8 @@ def make_row(number: int, cells: Sequence[Any], columns: Columns, header: Sequen
     ]
     if isinstance(text, dict | list):
         return Row(number, problem="the text is not a string")
-    labels = () if label is None else label if isinstance(label, list | tuple) else [label]
+    is_single = label is None or isinstance(label, str | bytes | dict) or not isinstance(label, Collection)
+    labels: Any = [label] if is_single else label
     values = [cell_text(text), cell_text(post_id), *filter(None, map(cell_text, labels))]
     joined = "".join(values)
     if problem := problem_with(joined):

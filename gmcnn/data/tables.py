@@ -68,11 +68,8 @@ def table_rows(table: Table, options: ReadOptions, labelled: bool, delimiter: st
     if found := _find_header(rows, options, labelled):
         if titles := sum(any(map(cell_text, cells)) for cells in rows[: found.place]):
             log.info("The header is row %d; passing over %d rows above it", head[found.place][0], titles)
-        header, columns, head = (
-            list(map(cell_text, rows[found.place])),
-            found.columns,
-            head[found.place + 1 :],
-        )
+        header = list(map(cell_text, rows[found.place]))
+        columns, head = found.columns, head[found.place + 1 :]
     elif numbered := numbered_columns(options, labelled=labelled):
         columns = numbered
     else:

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int64, njit, uint64
+from numba import float32, int64, uint64
 
 from gmcnn.bundle import Bundle
 from gmcnn.compiled import lanes
-from gmcnn.compiled.jit import inlined, kernel
+from gmcnn.compiled.jit import inlined, inlined_summing, kernel
 from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES, WORD_LANES
 from gmcnn.compiled.perfect_hash import collect, request
 from gmcnn.engines.tables import ConvolutionTables, MemoryTables, convolution_tables, memory_tables
 from gmcnn.text.encoder import EDGE, Encoded
 from gmcnn.text.features import MAX_PER_WORD, VALUE_BITS, inner_features, spanning_features, spread_key
 
-_STAGES = 4
+_STAGES = 4  # The steps of _add_memory_logits.
 _VALUE_MASK = (1 << VALUE_BITS) - 1
 
 
@@ -51,7 +51,7 @@ class MemoryBranch:
             scratch = _Scratch(
                 entries, slots, np.empty((_STAGES, 2), np.int64), np.empty(FLOAT_LANES, np.float32)
             )
-            _remember(encoded, self._tables, self._pooled, scratch, logits)
+            _add_memory_logits(encoded, self._tables, self._pooled, scratch, logits)
 
 
 class _Scratch(NamedTuple):
@@ -80,10 +80,9 @@ def _convolve(
             row_starts[index] = row_starts[margin + len(ids) + index] = EDGE * row_size
         for index in range(len(ids)):
             row_starts[margin + index] = ids[index] * row_size
+        # The next post's rows arrive during this one's sums.
         for word in encoded.ids[encoded.offsets[post + 1] : encoded.offsets[min(post + 2, len(logits))]]:
-            for line in range(
-                0, row_size, SHORT_LANES
-            ):  # The next post's rows arrive during this one's sums.
+            for line in range(0, row_size, SHORT_LANES):
                 lanes.prefetch(tables.products, word * row_size + line)
         column = 0
         for block, width in enumerate(tables.widths):
@@ -98,7 +97,7 @@ def _convolve(
             logits[post, label] = tables.bias[label] + _dot(features, tables.output[label])
 
 
-@njit(fastmath={"reassoc", "contract"}, forceinline=True, _nrt=False)
+@inlined_summing
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = float32(0)
     for index in range(len(left)):
@@ -121,7 +120,7 @@ def _peak_of_windows(
 
 
 @kernel
-def _remember(
+def _add_memory_logits(
     encoded: Encoded, tables: MemoryTables, pooled: np.ndarray, scratch: _Scratch, logits: np.ndarray
 ) -> None:
     """Each step waits on memory, so it runs one post ahead of the next and asks for what that will read."""

@@ -20,11 +20,8 @@ def labels_at_once(labels: int) -> int:
 class GpuConvolution:
     def __init__(self, tables: ConvolutionTables, device: torch.device) -> None:
         self._tables = [torch.tensor(table, device=device) for table in tables]
-        self._taps, self._blocks, self._labels = (
-            tables.products.shape[1],
-            len(tables.widths),
-            len(tables.bias),
-        )
+        self._taps, self._blocks = tables.products.shape[1], len(tables.widths)
+        self._labels = len(tables.bias)
 
     def logits(self, ids: Tensor, offsets: Tensor) -> Tensor:
         posts, at_once = len(offsets) - 1, labels_at_once(self._labels)

@@ -92,7 +92,10 @@ def _list_entries(  # type: ignore[no-untyped-def]
 def _pool_and_weigh(  # type: ignore[no-untyped-def]
     entries, offsets, weights, logits, row_size: tl.constexpr, labels: tl.constexpr, at_once: tl.constexpr
 ):
-    """One program a post. An entry counts unless a larger one, or an equal earlier one, shares its chunk."""
+    """One program a post. An entry counts unless a larger one, or an equal earlier one, shares its chunk.
+
+    Comparing every pair needs no sort and no atomics, but grows as the square of a post's length.
+    """
     post = tl.program_id(0).to(tl.int64)
     start = tl.load(offsets + post)
     count = (tl.load(offsets + post + 1) - start + 1).to(tl.int32) * _ROW

@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmcnn.bundle import Bundle
+from gmcnn.bundle import MANIFEST, Bundle
 from gmcnn.cache import Arrays, cached_arrays
 from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES
 from gmcnn.compiled.perfect_hash import PerfectHash
-from gmcnn.text.features import MAX_INNER, VALUE_BITS, chunk_of_features, find_keys, spread_keys, word_rows
+from gmcnn.errors import UserError
+from gmcnn.text.features import (
+    INNER_COUNT,
+    MAX_INNER,
+    VALUE_BITS,
+    chunk_of_features,
+    find_keys,
+    spread_keys,
+    word_rows,
+)
 
 COMPILED_ARCHITECTURES = ("igm-cnn", "gm-cnn", "text-cnn")
 BATCH_NORM_EPSILON = 1e-5
@@ -55,6 +64,7 @@ def memory_tables(bundle: Bundle) -> MemoryTables | None:
 def _convolution(bundle: Bundle) -> Arrays:
     settings = bundle.manifest.scoring.network
     filters = settings["filters"]
+    _check_shapes(bundle)
     spare = -filters % SHORT_LANES
     widths, taps, shifts = [], [], []
     for index, width in enumerate(settings["widths"]):
@@ -90,6 +100,22 @@ def _convolution(bundle: Bundle) -> Arrays:
     }
 
 
+def _check_shapes(bundle: Bundle) -> None:
+    """The manifest has no checksum, and the kernels check no bounds."""
+    settings = bundle.manifest.scoring.network
+    stated = {
+        f"network.convolutions.{index}.filters.weight": (settings["filters"], width * settings["dimension"])
+        for index, width in enumerate(settings["widths"])
+    }
+    stored = {
+        name: tensor.shape for name, tensor in bundle.tensors.items() if name.endswith("filters.weight")
+    }
+    if stated != stored:
+        raise UserError(
+            f"The model is damaged: the sizes in {MANIFEST} do not match the weights. Copy or train it again."
+        )
+
+
 def _fold_batch_norm(bundle: Bundle, layer: str) -> tuple[np.ndarray, np.ndarray]:
     weight, shift = bundle.tensor(layer + "filters.weight"), bundle.tensor(layer + "filters.bias")
     if layer + "norm.weight" not in bundle.tensors:
@@ -109,7 +135,7 @@ def _memory(bundle: Bundle) -> Arrays:
     inner = np.where(features >= 0, entries[features], 0)
     # Known features move to the front of the row, and the others are not visited.
     rows[:, :MAX_INNER] = np.take_along_axis(inner, np.argsort(inner == 0, axis=1, kind="stable"), axis=1)
-    rows[:, MAX_INNER] = np.count_nonzero(inner, axis=1)
+    rows[:, INNER_COUNT] = np.count_nonzero(inner, axis=1)
     return {
         "rows": rows,
         **PerfectHash.build(spread_keys(keys), entries)._asdict(),

@@ -44,11 +44,11 @@ def _distinct_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Encode
     for start in range(0, len(texts), _POSTS_AT_ONCE):
         tokens = tokeniser.tokenise(pack(texts[start : start + _POSTS_AT_ONCE]))
         lengths = np.diff(tokens.offsets)
-        _, firsts, repeats = np.unique(tokens.keys[: lengths.sum()], return_index=True, return_inverse=True)
+        firsts, places = tokens.distinct()
         known = np.array([id_of.setdefault(word, len(id_of)) for word in tokens.spell(firsts)], np.int64)
-        cells = np.sort(np.repeat(np.arange(len(lengths)), lengths) << 32 | known[repeats])
+        cells = np.sort(np.repeat(np.arange(len(lengths)), lengths) << 32 | known[places])
         cells = cells[np.diff(cells, prepend=-1) != 0]
-        ids.append(cells.astype(np.int32))
+        ids.append((cells % (1 << 32)).astype(np.int32))
         counts.append(np.bincount(cells >> 32, minlength=len(lengths)))
     lengths = np.concatenate(counts)
     return Encoded(np.concatenate(ids), np.cumsum(np.insert(lengths, 0, 0)), lengths), list(id_of)

@@ -22,9 +22,7 @@ class Axis(NamedTuple):
         if is_logarithmic:
             powers = range(math.floor(math.log10(min(values))), math.floor(math.log10(max(values))) + 2)
             return cls(title, [10.0**power for power in powers], True)
-        step = next(
-            step for step in (0.5, 1, 2, 5, 10, 20, math.inf) if max(values) - min(values) <= 7 * step
-        )
+        step = next(step for step in (0.5, 1, 2, 5, 10, 20) if max(values) - min(values) <= 7 * step)
         return cls(
             title,
             [

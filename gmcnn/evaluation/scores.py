@@ -40,6 +40,11 @@ class Mistake(NamedTuple):
     score: float
 
 
+def hard_labels(scores: np.ndarray, *, multi_label: bool = False) -> np.ndarray:
+    """Boolean [post, label]: each post's best label or, with `multi_label`, those that score a half."""
+    return scores >= 0.5 if multi_label else np.eye(scores.shape[1], dtype=bool)[scores.argmax(axis=1)]
+
+
 def class_scores(truth: np.ndarray, predicted: np.ndarray) -> ClassScores:
     """Both arguments are boolean, [post, label]."""
     hits, support, tagged = (truth & predicted).sum(0), truth.sum(0), predicted.sum(0)

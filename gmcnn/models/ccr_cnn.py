@@ -37,9 +37,8 @@ class CcrCnn(Network):
 
     def represent(self, ids: Tensor, lengths: Tensor) -> Tensor:
         embedded, concept_ids = self.embedding(ids), self.word_concepts[ids]
-        concepts = self.get_buffer("concept_embedding.weight")[
-            concept_ids
-        ]  # [post, position, concept, channel]
+        # [post, position, concept, channel]
+        concepts = self.get_buffer("concept_embedding.weight")[concept_ids]
         scores = (concepts @ self.query(self.context(embedded, lengths))[..., None]).float()
         attention = scores.masked_fill(concept_ids[..., None] == 0, -1e9).softmax(dim=2)
         joined = masked(torch.cat([embedded, (attention * concepts).sum(dim=2)], dim=2), lengths)

@@ -32,8 +32,6 @@ class Dcnn(Network):
             counts = counts + wide.shape[1] - sequence.shape[1]
             folded = wide.unflatten(2, (-1, 2, maps)).sum(dim=3).flatten(2)
             keep = ((lengths * (depth - layer) + depth - 1) // depth).clamp(min=self.top_k)
-            sequence, counts = (
-                k_max(folded, counts, keep, int(keep.max())).tanh(),
-                torch.minimum(keep, counts),
-            )
+            sequence = k_max(folded, counts, keep, int(keep.max())).tanh()
+            counts = torch.minimum(keep, counts)
         return sequence.flatten(1)

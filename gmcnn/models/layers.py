@@ -87,9 +87,8 @@ class Bidirectional(nn.Module):
 
     def forward(self, sequence: Tensor, lengths: Tensor) -> Tensor:
         # Flipping each post in place is several times faster on a CPU than a packed sequence.
-        flipped = (
-            lengths[:, None] - 1 - torch.arange(sequence.shape[1], device=lengths.device)
-        ) % sequence.shape[1]
+        size = sequence.shape[1]
+        flipped = (lengths[:, None] - 1 - torch.arange(size, device=lengths.device)) % size
         posts = torch.arange(len(sequence), device=lengths.device)[:, None]
         backward = self.backward(sequence[posts, flipped])[0][posts, flipped]
         return torch.cat([self.onward(sequence)[0], backward], dim=2)

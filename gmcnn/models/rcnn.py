@@ -25,9 +25,8 @@ class Rcnn(Network):
 
     def represent(self, ids: Tensor, lengths: Tensor) -> Tensor:
         embedded = self.embedding(ids)
-        left, right = nn.functional.pad(
-            masked(self.contexts(embedded, lengths), lengths), (0, 0, 1, 1)
-        ).chunk(2, dim=2)
+        contexts = masked(self.contexts(embedded, lengths), lengths)
+        left, right = nn.functional.pad(contexts, (0, 0, 1, 1)).chunk(2, dim=2)
         words = torch.cat([left[:, :-2], embedded, right[:, 2:]], dim=2)
         if self.highway:
             gate, transformed = self.highway(words).chunk(2, dim=2)

@@ -12,7 +12,7 @@ from gmcnn.compiled.perfect_hash import PerfectHash, find, span_key
 from gmcnn.text.characters import DIGIT, LETTER, PUNCTUATION
 from gmcnn.text.packing import Packed, pack
 from gmcnn.text.resolver import Resolver
-from gmcnn.text.respelling import LONGEST_RESOLVED, STOP
+from gmcnn.text.respelling import LONGEST_RESOLVED, STOP_WORD_FLAG
 from gmcnn.text.tokenise import Tokeniser, Tokens
 
 # Every vocabulary starts with these, which no token can spell. EDGE stands beyond each end of a post.
@@ -47,7 +47,7 @@ class Encoder:
         self.token_count = self.unknown_count = 0
         self._by_character = settings.unit == "character"
         keys = pack(words).keys()
-        entries = np.arange(len(words)) + STOP * np.isin(keys, pack(settings.stop_words).keys())
+        entries = np.arange(len(words)) + STOP_WORD_FLAG * np.isin(keys, pack(settings.stop_words).keys())
         self._table = PerfectHash.build(keys[1:], entries[1:])
         self.resolver = Resolver(self._table)
 
@@ -105,7 +105,7 @@ def _expand(
         for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
             token = uint64(position)
             entry, kind = entries[token], tokens.kinds[token]
-            if entry >= STOP:
+            if entry >= STOP_WORD_FLAG:
                 continue
             if entry:
                 ids[uint64(count)], sources[uint64(count)] = entry, position
@@ -137,5 +137,5 @@ def _spell_out(tokens: Tokens, token: int, table: PerfectHash, ids: np.ndarray, 
     for at in range(tokens.starts[token], tokens.ends[token]):
         entry = find(table, span_key(tokens.text.codes, at, at + 1))
         ids[count] = entry
-        count += 0 < entry < STOP
+        count += 0 < entry < STOP_WORD_FLAG
     return count

@@ -17,7 +17,8 @@ from gmcnn.text.encoder import EDGE, RESERVED_WORDS, Encoded
 from gmcnn.text.packing import Packed, pack
 
 # A word's row is one cache line: its features, their count, and its first and last Chinese character.
-MAX_INNER, _COUNT, FIRST_CHARACTER, LAST_CHARACTER = 13, 13, 14, 15
+MAX_INNER = 13
+INNER_COUNT, FIRST_CHARACTER, LAST_CHARACTER = range(MAX_INNER, WORD_LANES)
 MAX_PER_WORD = MAX_INNER + 2
 VALUE_BITS = 8  # A feature's TF-IDF value is stored in one byte.
 
@@ -36,7 +37,7 @@ def list_features(encoded: Encoded, rows: np.ndarray) -> tuple[np.ndarray, np.nd
     """Every feature's key, repeats included, and the post that it belongs to."""
     post_count = len(encoded.known_words)
     keys = np.empty(
-        int(rows[encoded.ids, _COUNT].sum()) + 2 * len(encoded.ids) + post_count + WORD_LANES, np.uint32
+        int(rows[encoded.ids, INNER_COUNT].sum()) + 2 * len(encoded.ids) + post_count + WORD_LANES, np.uint32
     )
     counts = np.empty(post_count, np.int64)
     total = _list_features(encoded, rows, keys, counts)
@@ -54,7 +55,7 @@ def inner_features(ids: np.ndarray, rows: np.ndarray, out: np.ndarray) -> int:
     count = 0
     for word in ids:
         store(out, count, load(rows, word * WORD_LANES))
-        count += rows[uint64(word), _COUNT]
+        count += rows[uint64(word), INNER_COUNT]
     return count
 
 
@@ -99,7 +100,7 @@ def _fill_rows(words: Packed, rows: np.ndarray) -> None:
         elif word >= _RESERVED and len(codes) >= _STEM_LENGTH - 1:
             row[1] = _feature_key(_STEM, 0, span_key(codes, 0, min(len(codes), _STEM_LENGTH)))
             count += 1
-        row[_COUNT] = count
+        row[INNER_COUNT] = count
 
 
 def chunk_of_features(feature_count: int, chunk_count: int) -> np.ndarray:

@@ -63,7 +63,7 @@ class Resolver:
 
 
 @inlined
-def _place_of(key: int, slots: np.ndarray) -> int:
+def _slot_of(key: int, slots: np.ndarray) -> int:
     return int64(key & uint64(len(slots) - 1))
 
 
@@ -78,16 +78,15 @@ def _answer(
 ) -> int:
     """Returns how many words had to be respelled."""
     for token in unknown:
-        prefetch(slots, _place_of(tokens.keys[token], slots))
+        prefetch(slots, _slot_of(tokens.keys[token], slots))
     misses = 0
     for row, token in enumerate(unknown):
-        slot = slots[_place_of(tokens.keys[token], slots)]
+        slot = slots[_slot_of(tokens.keys[token], slots)]
         if slot["key"] != tokens.keys[token]:
-            respell(
-                tokens.text.codes[tokens.starts[token] : tokens.ends[token]], lexicon, drafts, slot["ids"]
-            )
+            word = tokens.text.codes[tokens.starts[token] : tokens.ends[token]]
+            respell(word, lexicon, drafts, slot["ids"])
             slot["key"] = tokens.keys[token]
             misses += 1
-        for place in range(MAX_PARTS):
-            answers[row, place] = slot["ids"][place]
+        for part in range(MAX_PARTS):
+            answers[row, part] = slot["ids"][part]
     return misses

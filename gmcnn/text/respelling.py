@@ -14,8 +14,9 @@ from gmcnn.text.packing import pack
 
 MAX_PARTS = 6
 LONGEST_RESOLVED = 48
-STOP = 1 << 30  # Added to a stop word's id in the vocabulary's table.
+STOP_WORD_FLAG = 1 << 30  # Added to a stop word's id in the vocabulary's table.
 
+_NO_ID = 1 << 31
 _MAX_STRETCHES = 3
 _SHORTEST_PLURAL = 5
 _LONGEST_PART = 16
@@ -42,7 +43,8 @@ class Drafts(NamedTuple):
     @classmethod
     def allocate(cls) -> "Drafts":
         size = LONGEST_RESOLVED + 1
-        return cls(*np.empty((2, size), np.uint32), np.empty(size), *np.empty((3, size), np.int64))
+        kinds = (np.uint32, np.uint32, np.float64, np.int64, np.int64, np.int64)
+        return cls(*(np.empty(size, kind) for kind in kinds))
 
 
 def lemmatiser_version() -> str:
@@ -74,21 +76,21 @@ def respell(word: np.ndarray, lexicon: Lexicon, drafts: Drafts, ids: np.ndarray)
     for place in range(MAX_PARTS):
         ids[place] = 0
     plain = drafts.plain[: _without_apostrophes(word, drafts.plain)]
-    commonest, lemma, choice, choice_count = STOP, 0, 0, 1
+    commonest, lemma, choice, choice_count = _NO_ID, 0, 0, 1
     while choice < choice_count:
         length, choice_count = _unstretch(plain, choice, drafts.spelling)
-        commonest = min(commonest, _id_of(lexicon, span_key(drafts.spelling, 0, length)) or STOP)
+        commonest = min(commonest, _id_of(lexicon, span_key(drafts.spelling, 0, length)) or _NO_ID)
         lemma = lemma or _lemma_id(drafts.spelling[:length], lexicon)
         choice += 1
-    if commonest < STOP or lemma:
-        ids[0] = commonest if commonest < STOP else lemma
-    else:
-        _split(drafts.spelling[:length], lexicon, drafts, ids)
+    ids[0] = commonest if commonest < _NO_ID else lemma
+    for choice in range(choice_count):
+        if not ids[0]:
+            _split(drafts.spelling[: _unstretch(plain, choice, drafts.spelling)[0]], lexicon, drafts, ids)
 
 
 @inlined
 def _id_of(lexicon: Lexicon, key: int) -> int:
-    return find(lexicon.vocabulary, key) % STOP
+    return find(lexicon.vocabulary, key) % STOP_WORD_FLAG
 
 
 @inlined

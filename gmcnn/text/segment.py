@@ -16,7 +16,7 @@ from gmcnn.compiled.jit import inlined
 from gmcnn.compiled.perfect_hash import EMPTY_KEY, PerfectHash, collect, extend_key, request
 from gmcnn.errors import UserError
 from gmcnn.text.characters import HAN
-from gmcnn.text.normalise import Folded
+from gmcnn.text.folding import Folded
 from gmcnn.text.packing import MAX_CHARACTERS, pack
 
 GROUP_CHARACTERS = 600  # The lattice has room for this many, and then a whole post.

@@ -8,7 +8,8 @@ from numba import uint64
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.perfect_hash import span_key
 from gmcnn.text.characters import CAPITAL, DIGIT, EMOJI, HAN, JOINER, LETTER, PUNCTUATION, character_table
-from gmcnn.text.normalise import Folded, is_alphanumeric, normalise
+from gmcnn.text.folding import Folded, is_alphanumeric
+from gmcnn.text.normalise import normalise
 from gmcnn.text.packing import Packed
 from gmcnn.text.segment import GROUP_CHARACTERS, Dictionary, Lattice, load_dictionary, segment
 
@@ -30,6 +31,10 @@ class Tokens(NamedTuple):
         codes = self.text.codes.data
         spans = zip(self.starts[indices].tolist(), self.ends[indices].tolist(), strict=True)
         return [str(codes[start:end], "utf-32-le") for start, end in spans]
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """The index of each distinct token's first use, and every token's place among those."""
+        return np.unique(self.keys[: self.offsets[-1]], return_index=True, return_inverse=True)[1:]
 
     def by_post(self) -> list[list[str]]:
         words = self.spell(np.arange(self.offsets[-1]))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax
 
-from gmcnn.evaluation.scores import class_scores
+from gmcnn.evaluation.scores import class_scores, hard_labels
 
 # Keeps a handful of dev posts, all tagged right, from making the model certain of everything.
 _SHRINKAGE = 0.1
@@ -80,7 +80,7 @@ def _lift_for_rare_classes(logits: np.ndarray, truth: np.ndarray, shares: np.nda
     """Takes out as much of the training set's skew as suits macro-F1 and macro-recall together."""
     strengths = np.linspace(0, 1, 11)
     lifts = [-strength * np.log(shares.clip(min=1e-6)) for strength in strengths]
-    tagged = (np.eye(len(shares), dtype=bool)[(logits + lift).argmax(axis=1)] for lift in lifts)
+    tagged = (hard_labels(logits + lift) for lift in lifts)
     # One post of a class with nine would otherwise outweigh dozens of the others.
     trust = (truth.sum(axis=0) / _POSTS_TO_TRUST_A_CLASS).clip(max=1)
     merits = [

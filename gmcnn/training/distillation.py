@@ -10,7 +10,7 @@ import numpy as np
 
 from gmcnn.data.dataset import Dataset
 from gmcnn.errors import needs_extra
-from gmcnn.evaluation.scores import summarise
+from gmcnn.evaluation.scores import hard_labels, summarise
 from gmcnn.training.settings import Progress, TrainSettings
 
 log = logging.getLogger(__name__)
@@ -57,10 +57,6 @@ def distil(
     log.info("The teacher's dev macro-F1 is %.1f", 100 * summary["macro_f1"])
     targets[: len(truth)] = (targets[: len(truth)] + truth) / 2
     return [*train.texts, *extra], targets, summary
-
-
-def hard_labels(targets: np.ndarray, *, multi_label: bool) -> np.ndarray:
-    return targets >= 0.5 if multi_label else np.eye(targets.shape[1], dtype=bool)[targets.argmax(axis=1)]
 
 
 def augment(texts: Sequence[str], copies: int) -> list[str]:

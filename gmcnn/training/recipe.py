@@ -13,7 +13,7 @@ from gmcnn.classifier import Classifier
 from gmcnn.data.dataset import Dataset
 from gmcnn.engines.devices import choose_device
 from gmcnn.errors import UserError
-from gmcnn.evaluation.scores import Evaluation, evaluate
+from gmcnn.evaluation.scores import Evaluation, evaluate, hard_labels
 from gmcnn.models.batches import predict_logits
 from gmcnn.models.memory import Memory
 from gmcnn.models.network import Network
@@ -28,7 +28,7 @@ from gmcnn.text.tokenise import Tokeniser
 from gmcnn.training import vocabulary
 from gmcnn.training.calibration import Mix, fit_mix, mixed_loss
 from gmcnn.training.concepts import attach_concepts, read_concepts
-from gmcnn.training.distillation import distil, hard_labels
+from gmcnn.training.distillation import distil
 from gmcnn.training.embedding import TunedEmbedding
 from gmcnn.training.loop import Examples, Schedule, fit_network
 from gmcnn.training.memory import PENALTIES, MemoryFitter, chunks_for
@@ -92,14 +92,14 @@ class Run:
     ) -> None:
         self.settings, self._progress = settings, progress
         self.architecture = find_architecture(settings.arch)
+        if settings.remove_stop_words and self.architecture.unit == "character":
+            raise UserError(f"{settings.arch} reads characters, not words. Leave out --remove-stop-words.")
         self._network_settings = self.architecture.settings_with(settings.network)
         self._device = choose_device(settings.device)
         self._concepts = read_concepts(settings.concepts) if "concepts" in self._network_settings else None
         self.labels = _checked_labels(data)
         self.multi_label = data.is_multi_label or bool(dev and dev.is_multi_label)
         train, self._dev_data = (data, dev) if dev else data.split(DEV_SHARE, seed=settings.seed)
-        if train.label_names != self.labels:  # A rare label of a multi-label set went to dev whole.
-            train = data
         dev_truth = self._dev_data.truth(self.labels)
         self._languages = vocabulary.detect_languages(data.texts)
         self._sources = list(settings.sources or [f"{data.name}: {len(data.texts):,} labelled posts"])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from gmcnn.errors import UserError
 
@@ -39,6 +39,14 @@ class TrainSettings:
     augment: int | None = None
     task: str = "label"
     sources: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.channels not in get_args(Channels):
+            raise UserError(
+                f"channels cannot be {self.channels!r}. Choose from: {', '.join(get_args(Channels))}."
+            )
+        if self.chunks is not None and (type(self.chunks) is not int or self.chunks < 1):
+            raise UserError(f"chunks cannot be {self.chunks!r}. Give a whole number from 1.")
 
 
 def parse_settings(items: Sequence[str]) -> dict[str, Any]:

@@ -33,12 +33,9 @@ def count_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Counter[st
     characters: Counter[str] = Counter()
     for start in range(0, len(texts), 50_000):
         tokens = tokeniser.tokenise(pack(texts[start : start + 50_000]))
-        _, firsts, counts = np.unique(
-            tokens.keys[: tokens.offsets[-1]], return_index=True, return_counts=True
-        )
-        for word, kind, count in zip(
-            tokens.spell(firsts), tokens.kinds[firsts], counts.tolist(), strict=True
-        ):
+        firsts, places = tokens.distinct()
+        counts = np.bincount(places).tolist()
+        for word, kind, count in zip(tokens.spell(firsts), tokens.kinds[firsts], counts, strict=True):
             if len(word) <= LONGEST_RESOLVED and not (kind == DIGIT and count < 5):
                 words[word] += count
             if kind in (HAN, EMOJI):

@@ -23,10 +23,17 @@ def edit_manifest(folder, change):
 @pytest.mark.parametrize("name", [MANIFEST, VOCABULARY, WEIGHTS])
 @pytest.mark.parametrize("damage", ["cut", "missing"])
 def test_a_damaged_folder_is_refused_with_a_remedy(folder, name, damage):
-    (folder / name).unlink() if damage == "missing" else (folder / name).write_bytes(
-        (folder / name).read_bytes()[:-9]
-    )
+    if damage == "missing":
+        (folder / name).unlink()
+    else:
+        (folder / name).write_bytes((folder / name).read_bytes()[:-9])
     with pytest.raises(gmcnn.UserError, match=r"damaged.*train it again"):
+        gmcnn.load(folder)
+
+
+def test_sizes_that_do_not_match_the_weights_are_refused(folder):
+    edit_manifest(folder, lambda manifest: manifest["scoring"]["network"].update(filters=192))
+    with pytest.raises(gmcnn.UserError, match="do not match the weights"):
         gmcnn.load(folder)
 
 

@@ -12,9 +12,10 @@ import xlwt
 
 from gmcnn import UserError
 from gmcnn.data.columns import ReadOptions
-from gmcnn.data.dataset import load_dataset
+from gmcnn.data.dataset import collect, load_dataset
 from gmcnn.data.formats import MAX_RECORD_CHARACTERS
 from gmcnn.data.records import read_rows
+from gmcnn.data.rows import Row
 
 HEADER = ("id", "正文", "标签")
 ROWS = [
@@ -68,6 +69,7 @@ FILES = {
     "bom.csv": delimited([HEADER, *ROWS]).encode("utf-8-sig"),
     "gb.csv": delimited([HEADER, *ROWS]).encode("gb18030"),
     "unicode.txt": delimited([HEADER, *ROWS], "\t").encode("utf-16"),
+    "big-endian.txt": ("\ufeff" + delimited([HEADER, *ROWS], "\t")).encode("utf-16-be"),
     "semicolons.csv": delimited([HEADER, *ROWS], ";").encode(),
     "untidy.csv": delimited(UNTIDY).encode(),
     "untidy.xlsx": xlsx([("notes",)], UNTIDY),
@@ -137,6 +139,21 @@ def test_rows_left_out_are_counted_with_their_reasons(tmp_path):
     data = load_dataset(write(tmp_path, "a.csv", content))
     assert (data.label_counts, data.unlabelled) == ({"glad": 3, "cross": 1}, ["none"])
     assert sorted(data.left_out.values()) == [[5], [6], [7]]
+
+
+def test_one_cut_character_does_not_change_the_encoding_of_the_rest(tmp_path):
+    good = "it’s fine,glad\n".encode() * 50
+    rows = rows_of(write(tmp_path, "a.csv", b"text,label\n" + good + b"cut \xe2\x80,glad\n" + good))
+    assert [row.text for row in rows if not row.problem] == ["it’s fine"] * 100
+
+
+def test_a_split_keeps_every_label_in_training_and_shares_no_text():
+    pairs = [*((f"post {number}", "ab"[number % 2]) for number in range(20)), ("post 0", {"rare"})]
+    data = collect("data", (Row.of(number, *pair) for number, pair in enumerate(pairs)))
+    for seed in range(20):
+        train, held = data.split(0.5, seed=seed)
+        assert train.label_names == ("a", "b", "rare")
+        assert set(train.texts).isdisjoint(held.texts)
 
 
 def test_one_bad_line_costs_only_itself(tmp_path):

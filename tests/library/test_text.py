@@ -75,6 +75,10 @@ def words_of(text, encoder=None):
         ("Don’t!!!! 42 3rd", "don't !! 42 3rd"),
         ("it\\u2019s\\nfine", "it's fine"),
         ("half \ud83d", "half"),
+        ("sad \\ud83d\\ude2d \\ud83d", "sad 😭"),
+        ("you &amp; me &lt;3 R&D &lt", "you & me <3 r & d & lt"),
+        ("好 http://t.cn/abc// @甲:太差", "好"),
+        ("L某人的微博视频 好看", "好看"),
     ],
 )
 def test_posts_are_normalised_to_these_tokens(text, expected):
@@ -92,16 +96,18 @@ def dictionary_words():
 
 
 def assert_cut_as_jieba(runs):
-    for cut in TOKENISER.tokenise(pack(runs)).by_post():
+    """Returns how many characters were left after normalising."""
+    cuts = TOKENISER.tokenise(pack(runs)).by_post()
+    for cut in cuts:
         assert cut == jieba.lcut("".join(cut), HMM=False)
+    return sum(len(word) for cut in cuts for word in cut)
 
 
 def test_runs_of_dictionary_words_are_cut_as_jieba_cuts_them(dictionary_words):
     chance = random.Random(0)
     pools = [dictionary_words[:200], dictionary_words[:20_000], dictionary_words]
-    assert_cut_as_jieba(
-        ["".join(chance.choices(chance.choice(pools), k=chance.randint(1, 25))) for _ in range(6000)]
-    )
+    runs = ["".join(chance.choices(chance.choice(pools), k=chance.randint(1, 25))) for _ in range(6000)]
+    assert assert_cut_as_jieba(runs) == sum(map(len, runs))
 
 
 @given(
@@ -125,6 +131,11 @@ FRAGMENTS = st.sampled_from(
         "[组图共",
         "张] 原图",
         "\\u00",
+        "\\ud83d",
+        "\\ude2d",
+        "&amp",
+        "&lt;",
+        "// @",
         "回复@",
         "rt @",
         "展开全文",
@@ -162,6 +173,7 @@ def test_repetitive_text_costs_about_as_much_as_ordinary_text(unit):
         ("goooood", ["good"]),
         ("geese", ["goose"]),
         ("geeeeseeee", ["goose"]),
+        ("gooooddaaay", ["good", "day"]),
         ("togethers", ["together"]),
         ("goodzxqv", [RESERVED_WORDS[UNKNOWN]]),
         ("day" * 6, ["day"] * 6),

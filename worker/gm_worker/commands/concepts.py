@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gmcnn.errors import needs_extra
+from gmcnn.training.wordnet import concepts_from_wordnet
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +17,6 @@ def command(
     ] = None,
 ) -> None:
     """Build a file of word, concept and weight from WordNet's nouns and their hypernyms."""
-    with needs_extra("torch", "ccr-cnn"):
-        from gmcnn.training.concepts import concepts_from_wordnet
-
     lines = [
         f"{word}\t{concept}\t{weight}\n" for word, concept, weight in concepts_from_wordnet(wordnet, chinese)
     ]
