@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from devtools.services import CACHE
+from devtools.services.servers import CACHE
 from gmcnn.data.columns import ReadOptions
 from gmcnn.data.dataset import Dataset, load_dataset
 from gmcnn.data.records import read_rows

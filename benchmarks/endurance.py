@@ -14,7 +14,7 @@ import redis
 
 from benchmarks.corpus import flat_message
 from benchmarks.measuring import PARTITIONS, broker, print_table, running, wait_until_committed, worker
-from devtools.services import Redis
+from devtools.services.redis import Redis
 from devtools.traffic import create_topic, read, send
 from devtools.workers import records
 from gmcnn.data.columns import ReadOptions

@@ -12,7 +12,7 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from devtools.services import Kafka
+from devtools.services.kafka import Kafka
 from devtools.traffic import QUIET, create_topic, send
 from devtools.workers import PROGRAM
 

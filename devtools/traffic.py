@@ -80,18 +80,36 @@ def open_reader(brokers: str, topic: str, **config: Any) -> Consumer:
 
 
 def read(brokers: str, topic: str) -> Iterator[Any]:
-    """Every committed message on the topic."""
+    """Every committed message on the topic. It waits for the outcome of any transaction still open."""
+    with open_reader(brokers, topic, **{"isolation.level": "read_uncommitted"}) as consumer:
+        ends = {
+            place.partition: consumer.get_watermark_offsets(place, 30)[1] for place in consumer.assignment()
+        }
     with open_reader(brokers, topic, **{"enable.partition.eof": True}) as consumer:
-        unfinished = {place.partition for place in consumer.assignment()}
-        deadline = time.monotonic() + 600
+        unfinished, deadline = set(ends), time.monotonic() + 600
         while unfinished:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"Could not read {topic} to its end")
             for message in consumer.consume(10_000, 0.02):
-                if message.error() is None:
+                error, partition = message.error(), message.partition()
+                if error is None:
                     yield message
-                elif message.error().code() == KafkaError._PARTITION_EOF:
-                    unfinished.discard(message.partition())
+                elif error.code() == KafkaError._PARTITION_EOF and message.offset() >= ends[partition]:
+                    unfinished.discard(partition)
+
+
+def warm_up(brokers: str) -> None:
+    """A new broker makes its topics for offsets and transactions on first use, which can be slow."""
+    topic = create_topic(brokers, partitions=1)
+    producer = open_producer(brokers, **{"transactional.id": topic})
+    producer.init_transactions(120)
+    with open_reader(brokers, topic) as consumer:
+        producer.begin_transaction()
+        producer.produce(topic, b"")
+        producer.send_offsets_to_transaction(
+            [TopicPartition(topic, 0, 0)], consumer.consumer_group_metadata(), 120
+        )
+        producer.commit_transaction(120)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from devtools.services import free_port
+from devtools.services.servers import free_port
 
 PROGRAM = (str(Path(sys.executable).with_name("gm-worker")),)
 
@@ -87,17 +87,20 @@ class Worker:
             return 0, ""
 
     def metric(self, name: str, **labels: str) -> float:
-        families = text_string_to_metric_families(self.get("/metrics")[1])
+        page = wait_for(lambda: self._check_running() or self.get("/metrics")[1], 120, "the metrics")
+        families = text_string_to_metric_families(page)
         samples = [
             sample for family in families for sample in family.samples if sample.name == f"gm_worker_{name}"
         ]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def wait_until_ready(self) -> Self:
-        wait_for(lambda: self.process.poll() is not None or self.get("/readyz")[0] == 200, 120, "readiness")
+        wait_for(lambda: self._check_running() or self.get("/readyz")[0] == 200, 120, "readiness")
+        return self
+
+    def _check_running(self) -> None:
         if self.process.poll() is not None:
             raise AssertionError(f"The worker exited: {self.log[-3000:]}")
-        return self
 
     def stop(self) -> int:
         self.process.send_signal(signal.SIGTERM)

@@ -4,7 +4,10 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from devtools.services import Kafka, Redis, Unavailable
+from devtools.services.kafka import Kafka
+from devtools.services.redis import Redis
+from devtools.services.servers import Unavailable
+from devtools.traffic import warm_up
 from gmcnn import train
 from gmcnn.engines.devices import gpu_count
 from tests.samples import labelled_posts
@@ -33,7 +36,9 @@ def start_service(stack, make):
 def kafka():
     quick = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}
     with ExitStack() as stack:
-        yield start_service(stack, lambda: Kafka(secured=True, overrides=quick))
+        cluster = start_service(stack, lambda: Kafka(secured=True, overrides=quick))
+        warm_up(cluster.address)
+        yield cluster
 
 
 @pytest.fixture

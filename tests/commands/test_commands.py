@@ -10,7 +10,8 @@ import pytest
 
 from devtools.workers import PROGRAM, records, run
 from gm_worker.commands.app import COMMANDS
-from gm_worker.settings import Settings, load_settings
+from gm_worker.configuration import load_settings
+from gm_worker.settings import Settings
 from gmcnn import UserError
 from gmcnn.data.columns import ReadOptions
 from gmcnn.data.records import read_rows
@@ -29,14 +30,14 @@ AWKWARD = [
 
 def on_a_terminal(*arguments):
     reader, writer = pty.openpty()
-    with subprocess.Popen(
-        [*PROGRAM, *map(str, arguments)], stdout=writer, env=os.environ | {"COLUMNS": "120", "TERM": "xterm"}
-    ):
+    environment = os.environ | {"COLUMNS": "120", "TERM": "xterm", "NO_COLOR": ""}
+    with subprocess.Popen([*PROGRAM, *map(str, arguments)], stdout=writer, env=environment) as process:
         os.close(writer)
         shown = b""
         with suppress(OSError), os.fdopen(reader, "rb", 0) as screen:
             while chunk := screen.read(4096):
                 shown += chunk
+    assert process.returncode == 0
     return shown.decode()
 
 

@@ -5,7 +5,8 @@ import sys
 import time
 from dataclasses import astuple
 
-from devtools.services import Kafka, Redis
+from devtools.services.kafka import Kafka
+from devtools.services.redis import Redis
 from tests.faults.catalogue import faults_for, inflict
 from tests.faults.rig import Rig
 

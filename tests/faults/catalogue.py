@@ -162,9 +162,9 @@ def deleted_input(rig):
                 deletion.result()
         rig.load.send(PARTITIONS)
     worker = rig.add_worker()
-    wait_for(lambda: worker.metric("missed_records_total"), what="the gap to be counted")
+    wait_for(lambda: worker.metric("missed_records_total") >= 600, what="the gap to be counted")
     # At-least-once may also have left a few published results uncommitted.
-    assert 600 <= worker.metric("missed_records_total") <= (600 if rig.delivery == "exactly-once" else 6000)
+    assert worker.metric("missed_records_total") <= (600 if rig.delivery == "exactly-once" else 6000)
     assert "Gap in partition" in worker.log
     rig.add_worker()
 

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gm_worker.feeds.envelopes import UNAVAILABLE
+from gm_worker.feeds.flat_batches import read_all_flat
 from gm_worker.feeds.reader import FeedReader
 from gm_worker.feeds.shapes import _KEYS
 from gm_worker.settings import FeedSettings
@@ -143,6 +145,29 @@ def test_a_reject_names_its_cause_and_never_quotes_the_post(value, reason):
 def test_debeziums_unwrapped_deletes_and_heartbeats_are_not_posts():
     assert read({"id": 1, "text": "old", "__deleted": "true"}) == [("delete", "1", "")]
     assert read({"schema": {}, "payload": {"ts_ms": 1}}) == [("skip", None, "")]
+    assert read({"id": 1, "body": "old", "__deleted": "true"}, text_field="body") == [("delete", "1", "")]
+    assert read({"id": 1, "body": UNAVAILABLE}, text_field="body") == [("skip", None, "")]
+
+
+@pytest.mark.parametrize("key", ["ts_ms", "warning", "limit", "friends", "delete"])
+def test_a_post_of_an_unknown_shape_is_never_skipped_as_a_notice(key):
+    for options in ({}, {"text_field": "mistyped"}):
+        assert read({"uuid": 1, "body": "words", key: 1}, **options)[0][0] == "reject"
+
+
+@pytest.mark.parametrize("case", feed_cases(), ids=lambda case: case["case"])
+def test_pinning_the_format_that_was_recognised_changes_nothing(case):
+    (reading,) = READER.read(case_bytes(case))
+    pinned = "crawler" if "weibospider" in case["case"] else reading.format
+    if reading.outcome == "post":
+        assert read(case_bytes(case), format=pinned) == [("post", reading.id, reading.text)]
+
+
+def test_the_usual_shapes_take_the_quick_paths():
+    assert read_all_flat([b'{"id": 1, "text": "a", "lang": "en"}'], 100).texts == ["a"]
+    reader = FeedReader(FeedSettings())
+    reader.read(b'{"id_str": "1", "text": "a"}')
+    assert reader._usual[1](b'{"id_str": "2", "text": "b", "lang": "en"}').text == "b"
 
 
 def test_dotted_paths_and_pinned_formats():

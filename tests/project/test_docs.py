@@ -14,8 +14,9 @@ import typer
 
 from devtools.traffic import create_topic, read
 from gm_worker.commands.app import build_app
+from gm_worker.configuration import option_name
 from gm_worker.metrics import Metrics
-from gm_worker.settings import Settings, option_name
+from gm_worker.settings import Settings
 from gm_worker.streaming.kafka_config import DEFAULTS, REQUIRED
 from gmcnn.models.registry import ARCHITECTURES
 

@@ -38,12 +38,13 @@ def client(request, stream):
 
 def poll_until(client, count):
     found = []
-    wait_for(
-        lambda: (
-            found.extend(zip(*list(vars(client.poll(5, idle_s=0.1, fill_s=0.01)).values())[1:], strict=True))
-            or len(found) >= count
-        )
-    )
+
+    def has_enough():
+        batch = client.poll(5, idle_s=0.1, fill_s=0.01)
+        found.extend(zip(batch.values, batch.keys, batch.partitions, batch.offsets, strict=True))
+        return len(found) >= count
+
+    wait_for(has_enough)
     return found
 
 

@@ -4,7 +4,7 @@ import time
 from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from devtools.services import Kafka, free_port
+from devtools.services.kafka import Kafka
 from devtools.traffic import create_topic, open_producer, read
 from devtools.workers import Worker, records, run, wait_for
 from tests.samples import case_bytes, feed_cases, flat_messages
@@ -77,7 +77,7 @@ def test_a_replay_sends_each_letter_once_and_cannot_loop(stream):
 
 
 def test_a_wrong_field_setting_stops_a_new_group_with_nothing_committed(stream):
-    stream.send(flat_messages(1500))
+    stream.send([*flat_messages(30), None, b'{"limit": {"track": 1}}', *flat_messages(1470)])
     done = run("consume", *stream.options, "--text-field", "body", "--batch-size", 100)
     assert done.returncode == 1
     assert "--text-field" in done.stderr
@@ -106,19 +106,19 @@ def test_until_end_passes_transaction_markers_and_an_empty_topic(stream, client_
 
 
 def test_sigterm_drains_so_that_even_at_least_once_repeats_nothing(stream):
-    stream.send(flat_messages(20_000))
+    stream.send(flat_messages(60_000))
     options = (*stream.options, "--delivery", "at-least-once")
-    with Worker(*options, "--batch-size", 5) as worker:
+    with Worker(*options, "--batch-size", 1) as worker:  # Slow enough to be busy when the signal comes.
         wait_for(lambda: worker.metric("posts_total"))
         assert worker.stop() == 0
-    assert 0 < len(stream.results()) < 20_000
+    assert 0 < len(stream.results()) < 60_000
     consume(stream, *options)
-    assert len(stream.results()) == 20_000
+    assert len(stream.results()) == 60_000
 
 
 def test_an_unreachable_broker_or_missing_topic_gives_one_line(stream, client_options):
     cases = [
-        (f"127.0.0.1:{free_port()}", stream.input, "Check --brokers"),
+        ("127.0.0.1:1", stream.input, "Check --brokers"),
         (stream.brokers, "absent", "absent does not exist"),
     ]
     for brokers, topic, message in cases:
@@ -150,7 +150,7 @@ def test_doctor_names_each_fix(stream):
         "--device",
         "cuda:99",
         "--redis",
-        f"redis://127.0.0.1:{free_port()}",
+        "redis://127.0.0.1:1",
     )
     done = run("doctor", *stream.options, *wrong)
     failed = {

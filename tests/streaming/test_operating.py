@@ -8,6 +8,7 @@ import pytest
 import redis
 
 from devtools.workers import Worker, run, wait_for
+from gm_worker.streaming.batch_size import BatchSize
 from gm_worker.supervisor import spread_devices
 from gm_worker.threads import cpu_quota
 from gm_worker.vocabulary_cache import RedisLink
@@ -87,7 +88,16 @@ def test_supervised_workers_stop_at_the_end_and_on_a_wrong_setting(stream):
     stream.send(flat_messages(500))
     assert run("consume", *stream.options, "--processes", 2, "--until-end").returncode == 0
     assert len(stream.results()) == 500
-    assert run("consume", *stream.options, "--processes", 2, "--model", "absent").returncode != 0
+    done = run("consume", *stream.options, "--processes", 2, "--model", "absent")
+    assert (done.returncode, "no model folder at absent" in done.stderr) == (1, True)
+
+
+def test_batches_grow_while_the_model_is_quick_and_shrink_when_it_is_slow():
+    size, sizes = BatchSize(3000), []
+    for seconds in (0.01, 0.01, 0.01, 0.01, 0.5, 6.0, 0.01):
+        size.learn(size.wanted, seconds)
+        sizes.append(size.wanted)
+    assert sizes == [1000, 2000, 3000, 3000, 3000, 250, 500]
 
 
 def test_workers_are_spread_over_the_gpus():
@@ -118,7 +128,7 @@ def test_a_damaged_model_leaves_the_old_one_serving_until_a_sound_one_arrives(st
 
 
 def test_redis_shares_answers_within_a_model_and_never_changes_a_score(redis_server):
-    link, client = RedisLink(redis_server.url), redis.Redis.from_url(redis_server.url)
+    link, client = RedisLink(redis_server.url, timeout_s=30), redis.Redis.from_url(redis_server.url)
     wait_for(lambda: link.is_up)
     texts = ["goooooooooood haaaappy", "#bestdayofmylife terribleeeee"]
 
@@ -130,15 +140,13 @@ def test_redis_shares_answers_within_a_model_and_never_changes_a_score(redis_ser
         model.scores(["flushhhhhh"])  # Writes ride on the next round trip.
         return hits
 
-    assert [shared_hits(name) for name in ("twitter-sentiment", "twitter-sentiment", "weibo-emotion")] == [
-        0,
-        4,
-        0,
-    ]
+    assert shared_hits("twitter-sentiment") == 0
+    assert shared_hits("twitter-sentiment") == 4
+    assert shared_hits("weibo-emotion") == 0
     keys = client.keys()
     assert all(client.ttl(key) > 0 for key in keys)
     values = client.mget(keys)
     client.mset(dict(zip(keys, values[1:] + values[:1], strict=True)))
     client.delete(keys[0])
     client.lpush(keys[0], "not a string")
-    assert shared_hits("twitter-sentiment") == 0
+    assert (shared_hits("twitter-sentiment"), link.failures) == (0, 0)

@@ -1,6 +1,9 @@
+from contextlib import closing
+
 import pytest
 
-from devtools.services import PLAIN_PASSWORD, SCRAM_PASSWORD, SCRAM_USER, Redis
+from devtools.services.kafka import PLAIN_PASSWORD, SCRAM_PASSWORD, SCRAM_USER
+from devtools.services.redis import Redis
 from devtools.workers import run, wait_for
 from gm_worker.settings import ConnectionSettings
 from gm_worker.streaming.kafka_config import kafka_config
@@ -98,8 +101,8 @@ def test_settings_mean_the_same_with_kafka_python_or_are_refused():
 
 def test_redis_takes_a_password_and_tls(service):
     server = service(lambda: Redis(password="s3cret", tls=True))
-    link = RedisLink(server.url)
-    assert wait_for(lambda: link.is_up, 20)
-    refused = RedisLink(server.url.replace("s3cret", "wrong"))
-    wait_for(lambda: refused.failures)
+    with closing(RedisLink(server.url, timeout_s=30)) as link:
+        assert wait_for(lambda: link.is_up, 20)
+    with closing(RedisLink(server.url.replace("s3cret", "wrong"), timeout_s=30)) as refused:
+        wait_for(lambda: refused.failures)
     assert not refused.is_up

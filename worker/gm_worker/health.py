@@ -42,13 +42,9 @@ def serving_health(settings: ServiceSettings, registry: CollectorRegistry) -> It
         path = request["PATH_INFO"]
         if path in ("/", "/metrics"):
             return metrics(request, respond)
-        status = (
-            "404 Not Found"
-            if path not in probes
-            else "200 OK"
-            if probes[path]()
-            else "503 Service Unavailable"
-        )
+        status = "404 Not Found"
+        if path in probes:
+            status = "200 OK" if probes[path]() else "503 Service Unavailable"
         respond(status, [("Content-Type", "text/plain")])
         return [status.encode() + b"\n"]
 

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from gm_worker.feeds.reading import OUTCOMES
 from gm_worker.streaming.work import Observer, Tally
 from gm_worker.tagging import ServedModel, Tagger
 
-OUTCOMES = ("post", "delete", "skip", "reject")
 EVENTS = {
     "rebalances": "Times that this worker's partitions were assigned anew.",
     "aborts": "Times that uncommitted work was dropped, to be read again.",

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
+from gm_worker.feeds.reading import OUTCOMES
 from gm_worker.settings import Settings
 from gm_worker.streaming.kafka_config import kafka_config
 from gm_worker.streaming.runner import run_stream
 from gm_worker.streaming.tagging_stage import TaggingStage
-from gm_worker.streaming.work import Observer, Tally
+from gm_worker.streaming.work import Observer
 from gm_worker.swapping import ModelWatcher
 from gm_worker.tagging import ServedModel, Tagger
 
@@ -24,8 +25,8 @@ def serve(
     *,
     supervised_id: str | None = None,
     is_restart: bool = False,
-) -> Tally:
-    """Runs until told to stop or, with `until_end`, done. Returns what was committed."""
+) -> None:
+    """Runs until told to stop or, with `until_end`, done."""
     kafka_config(settings)  # Refuses a wrong setting before the slow part.
     tagger = Tagger(settings)
     redis = None
@@ -51,6 +52,8 @@ def serve(
     gc.freeze()  # Spares each collection a walk over numba's and the models' objects.
 
     with ExitStack() as stack:
+        if redis:
+            stack.callback(redis.close)
         observer = Observer()
         if settings.metrics:
             from gm_worker.health import serving_health
@@ -71,6 +74,5 @@ def serve(
     outcomes = observer.total.outcomes
     log.info(
         "Stopped after %d posts, %d deletes, %d skips and %d dead letters",
-        *(outcomes[name] for name in ("post", "delete", "skip", "reject")),
+        *(outcomes[name] for name in OUTCOMES),
     )
-    return observer.total

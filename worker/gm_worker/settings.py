@@ -2,21 +2,18 @@
 
 import json
 import re
-import tomllib
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
     SecretStr,
-    ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import NoDecode
 
 from gmcnn.errors import UserError
 
@@ -135,7 +132,7 @@ class StreamSettings(ReplaySettings, frozen=True):
         300, gt=0, description="Exit after this long without being able to commit or connect."
     )
     allow_unreadable_start: bool = Field(
-        False, description="Go on even if a new group's first 1,000 messages are all unreadable."
+        False, description="Go on even if a new group meets 1,000 unreadable messages before any post."
     )
     until_end: bool = Field(
         False, description="Stop once all that was on the topic at the start is committed."
@@ -182,57 +179,3 @@ class ServiceSettings(Section, frozen=True):
 
 class Settings(LogSettings, ServiceSettings, FeedSettings, ModelSettings, StreamSettings, frozen=True):
     pass
-
-
-AnySection = TypeVar("AnySection", bound=Section)
-
-
-def option_name(field: str) -> str:
-    return "--" + field.replace("_", "-")
-
-
-def load_settings(
-    section: type[AnySection], options: dict[str, Any], config: Path | None = None
-) -> AnySection:
-    """Options win over variables, and variables over the file."""
-
-    class Variables(BaseSettings, section):  # type: ignore[valid-type,misc]
-        model_config = SettingsConfigDict(env_prefix="GM_WORKER_", env_ignore_empty=True)
-
-    given = {name: value for name, value in options.items() if value not in (None, [])}
-    try:
-        return section.model_validate(_read_toml(config) | EnvSettingsSource(Variables)() | given)
-    except ValidationError as error:
-        missing = [
-            option_name(str(problem["loc"][0])) for problem in error.errors() if problem["type"] == "missing"
-        ]
-        wrong = [_describe(problem) for problem in error.errors() if problem["type"] != "missing"]
-        raise UserError(
-            " ".join([*wrong, f"Give {' and '.join(missing)}." * bool(missing)]).strip()
-        ) from None
-
-
-def _describe(problem: Any) -> str:
-    message = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        return f"{message}."
-    name = problem["loc"][0]
-    if problem["type"] == "string_pattern_mismatch":
-        message = "a topic's name has only letters, digits, '.', '_' and '-'"
-    return f"{option_name(name)} (GM_WORKER_{name.upper()}): {message}."
-
-
-def _read_toml(path: Path | None) -> dict[str, Any]:
-    if path is None:
-        return {}
-    try:
-        table = {
-            key.replace("-", "_"): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()
-        }
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot read {path}: {error}. It should be a UTF-8 TOML file.") from error
-    for key in table.keys() - Settings.model_fields.keys():
-        close = get_close_matches(key, Settings.model_fields, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else "`gm-worker consume --help` lists them."
-        raise UserError(f"{path}: there is no setting called {key}. {remedy}")
-    return table

@@ -10,13 +10,11 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from gm_worker.settings import ModelSettings
-from gmcnn.bundle import MANIFEST, VOCABULARY, WEIGHTS, locate, starter_names
+from gmcnn.bundle import MANIFEST, SHOWN_DIGITS, VOCABULARY, WEIGHTS, locate, starter_names
 from gmcnn.classifier import Classifier, TagTable, load
 from gmcnn.engines.probabilities import SCORE_STEPS
 from gmcnn.errors import UserError
 from gmcnn.text.packing import Packed, pack
-
-FINGERPRINT_DIGITS = 8
 
 
 class Tag(Struct):
@@ -48,11 +46,11 @@ class ServedModel:
         self.classifier: Classifier = load(name, device=device)
         self.task = self.classifier.manifest.task
         self.languages = self.classifier.manifest.languages
-        self.fingerprint = self.classifier.fingerprint[:FINGERPRINT_DIGITS]
+        self.fingerprint = self.classifier.fingerprint[:SHOWN_DIGITS]
         self.tag_table = TagTable(self.classifier.labels, partial(_encode_tag, self.task, self.fingerprint))
 
     def warm_up(self) -> None:
-        """Loads every kernel and the resolver's lemmas, so that the first real batch is not slow."""
+        """Loads every kernel so that the first real batch is not slow."""
         posts = ["今天天气真好[哈哈]", "What a goooood day #notaknownhashtagzq"]
         pack(posts).has_chinese()
         self.classifier.classify(posts)

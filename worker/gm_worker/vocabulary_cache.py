@@ -8,7 +8,6 @@ import hashlib
 import logging
 import struct
 import threading
-import time
 import zlib
 from collections.abc import Sequence
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -31,7 +30,7 @@ _MAX_WORDS_PER_BATCH = 1000
 _CHECK_BYTES = 8
 
 
-def open_redis(url: str, *, timeout_s: float = _TIMEOUT_S) -> redis.Redis:
+def open_redis(url: str, *, timeout_s: float) -> redis.Redis:
     try:
         parts = urlsplit(url)
         query = parse_qs(parts.query)
@@ -58,14 +57,19 @@ def open_redis(url: str, *, timeout_s: float = _TIMEOUT_S) -> redis.Redis:
 class RedisLink:
     """A circuit breaker. Connecting, which may wait on DNS, happens off the loop's thread."""
 
-    def __init__(self, url: str) -> None:
-        self.client = open_redis(url)
+    def __init__(self, url: str, *, timeout_s: float = _TIMEOUT_S) -> None:
+        self.client = open_redis(url, timeout_s=timeout_s)
+        self._closed = threading.Event()
         self.is_up = False
         self.failures = 0
         self._reconnect(after_s=0).join(0.5)
 
     def cache_for(self, fingerprint: str) -> "VocabularyCache":
         return VocabularyCache(self, fingerprint)
+
+    def close(self) -> None:
+        self._closed.set()
+        self.client.close()
 
     def fail(self, error: Exception) -> None:
         self.is_up = False
@@ -75,8 +79,8 @@ class RedisLink:
 
     def _reconnect(self, *, after_s: float) -> threading.Thread:
         def probe() -> None:
-            time.sleep(after_s)
-            while not self.is_up:
+            wait_s = after_s
+            while not self.is_up and not self._closed.wait(wait_s):
                 try:
                     self.is_up = bool(self.client.ping())
                     log.info("Using Redis for the vocabulary cache")
@@ -84,7 +88,7 @@ class RedisLink:
                     if not self.failures:
                         log.warning("Cannot use Redis (%s); going on without it. Check --redis.", error)
                     self.failures += 1
-                    time.sleep(_RETRY_AFTER_S)
+                    wait_s = _RETRY_AFTER_S
 
         thread = threading.Thread(target=probe, name="redis-probe", daemon=True)
         thread.start()

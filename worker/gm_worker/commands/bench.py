@@ -22,6 +22,11 @@ log = logging.getLogger(__name__)
 _BUSY_SHARE = 0.6  # A worker that is always busy never catches up after a pause.
 
 
+def _peak_memory_mb() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak >> 20 if sys.platform == "darwin" else peak >> 10  # macOS counts bytes, and Linux KiB.
+
+
 @with_settings()
 @files.with_read_options(labelled=False)
 def command(
@@ -77,8 +82,7 @@ def command(
             f"{stage}_microseconds": round(1e6 * seconds / len(messages), 2)
             for stage, seconds in stopwatch.seconds.items()
         },
-        "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        >> (20 if sys.platform == "darwin" else 10),
+        "peak_memory_mb": _peak_memory_mb(),
         **({"workers_needed": math.ceil(load / (rate * _BUSY_SHARE))} if load else {}),
     }
     if is_terminal():

@@ -12,7 +12,8 @@ from gm_worker.commands.output import is_terminal, print_records
 from gm_worker.settings import ConnectionSettings, DeadLetterSettings, ReplaySettings, StreamSettings
 from gm_worker.stopping import StopRequest
 from gm_worker.streaming.browsing import browse
-from gm_worker.streaming.dead_letters import REPLAY_OUTCOMES, Letter, ReplayStage
+from gm_worker.streaming.dead_letters import Letter
+from gm_worker.streaming.replay_stage import REPLAY_OUTCOMES, ReplayStage
 from gm_worker.streaming.runner import connected, run_stream
 from gm_worker.streaming.work import Observer
 

@@ -31,6 +31,7 @@ def command(
     device: files.Device = "auto",
 ) -> None:
     """Score a model on labelled posts. A post that gets no tag counts as a miss."""
+    from gmcnn.bundle import SHOWN_DIGITS
     from gmcnn.classifier import load
     from gmcnn.data.dataset import load_dataset
     from gmcnn.evaluation.pages import write_report
@@ -39,9 +40,8 @@ def command(
     classifier = load(model, device=device)
     evaluation = evaluate(classifier, load_dataset(data, options), min_score=min_score)
     title = f"{classifier.manifest.task} on {data.name}"
-    print_evaluation(
-        evaluation, title, {"model": model, "fingerprint": classifier.fingerprint[:8]}, precision=precision
-    )
+    identity = {"model": model, "fingerprint": classifier.fingerprint[:SHOWN_DIGITS]}
+    print_evaluation(evaluation, title, identity, precision=precision)
     if report:
         write_report(report, evaluation, title)
         log.info("Wrote %s", report)

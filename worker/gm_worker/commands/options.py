@@ -10,7 +10,8 @@ import typer
 
 from gm_worker import settings
 from gm_worker.commands.signatures import Command, expand
-from gm_worker.settings import Section, load_settings, option_name
+from gm_worker.configuration import load_settings, option_name
+from gm_worker.settings import Section
 from gmcnn.errors import UserError
 
 _PANELS: dict[type[Section], str] = {

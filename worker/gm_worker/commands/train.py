@@ -63,6 +63,7 @@ def command(
     """Train a model on labelled posts, and print its dev scores."""
     from gm_worker.inputs import read_posts
     from gm_worker.settings import FeedSettings
+    from gmcnn.bundle import SHOWN_DIGITS
     from gmcnn.data.dataset import load_dataset
     from gmcnn.training.api import train_and_save
 
@@ -96,5 +97,6 @@ def command(
         log.info("%s: %d of %d rows hold a post", path.name, len(texts) - texts.count(""), len(texts))
     with progress_bar() as progress:
         bundle, evaluation = train_and_save(*datasets, out, settings, unlabelled=more, progress=progress)
-    print_evaluation(evaluation, "Dev scores", {"model": str(out), "fingerprint": bundle.fingerprint[:8]})
+    identity = {"model": str(out), "fingerprint": bundle.fingerprint[:SHOWN_DIGITS]}
+    print_evaluation(evaluation, "Dev scores", identity)
     log.info("Wrote %s. Try it: gm-worker predict --model %s TEXT", out, out)

@@ -1,1 +1,1 @@
-"""Raw messages to posts, one platform a file. `reader` lists the platforms in the order they are tried."""
+"""Raw messages to posts, one platform a file. `shapes` lists the platforms in the order they are tried."""

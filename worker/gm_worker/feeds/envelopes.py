@@ -35,7 +35,7 @@ class Page(Struct, gc=False):
     weibo: Raw = Raw()
 
 
-class Heartbeat(Struct):
+class Heartbeat(Struct, forbid_unknown_fields=True):
     ts_ms: int
 
 

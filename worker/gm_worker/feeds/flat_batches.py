@@ -22,11 +22,12 @@ class _Bare(_Flat, forbid_unknown_fields=True):
 
 
 _decode_bare = msgspec.json.Decoder(_Bare).decode
-_decode_flat: Any = direct_decoder(flat.SHAPES[0], {"text"}, _Flat)
+_decode_flat = direct_decoder(flat.SHAPES[0], {"text"}, _Flat)
 
 
 def read_all_flat(values: Sequence[Any], max_bytes: int) -> Readings | None:
     """None if any message needs more care."""
+    assert _decode_flat is not None
     try:
         if max(map(len, values), default=0) > max_bytes:
             return None
@@ -34,9 +35,10 @@ def read_all_flat(values: Sequence[Any], max_bytes: int) -> Readings | None:
             messages = list(map(_decode_bare, values))
         except msgspec.ValidationError:
             messages = list(map(_decode_flat, values))
-    except (TypeError, *UNREADABLE):
+    except (TypeError, *UNREADABLE):  # A tombstone has no length.
         return None
-    ids, texts = [message.id for message in messages], [message.text for message in messages]
+    ids: list[Any] = [message.id for message in messages]
+    texts = [message.text for message in messages]
     if envelopes.UNAVAILABLE in texts:
         return None
     if any(map(contains, texts, repeat("<"))):

@@ -12,7 +12,18 @@ from msgspec import Raw
 from gm_worker.feeds import envelopes
 from gm_worker.feeds.fields import Fields
 from gm_worker.feeds.flat_batches import read_all_flat
-from gm_worker.feeds.reading import UNREADABLE, Inner, Reading, Readings, Shape, post, raw_id, reject, skip
+from gm_worker.feeds.reading import (
+    UNREADABLE,
+    Inner,
+    Reading,
+    Readings,
+    Shape,
+    delete,
+    post,
+    raw_id,
+    reject,
+    skip,
+)
 from gm_worker.feeds.shapes import Decode, decode_outline, direct_decoder, shapes_with
 from gm_worker.settings import FeedSettings
 
@@ -104,12 +115,11 @@ class FeedReader:
     def _read_paths(self, value: bytes) -> list[Reading]:
         fields, text_field, id_field = Fields(value), self._settings.text_field, self._settings.id_field
         if text := text_field and fields.get(text_field):
-            readings = [post(raw_id(fields.get("id") or Raw()), msgspec.json.decode(text, type=str))]
-            readings[0].format = "fields"
+            readings = [_from_fields(fields, text)]
         else:
             readings = self._read_message(value)
-            # Notices and deletes have no text field, and are no less welcome for that.
-            if text_field and readings[0].outcome in ("post", "reject"):
+            # A notice or a delete may lack the text field.
+            if text_field and any(reading.outcome in ("post", "reject") for reading in readings):
                 return [reject(f"the message has no field {text_field!r}; check --text-field")]
         if id_field and len(readings) == 1 and readings[0].outcome in ("post", "delete"):
             found = raw_id(fields.get(id_field) or Raw())
@@ -138,15 +148,16 @@ class FeedReader:
         problem, slim = None, _encode(outline)
         for shape, decode_outlined, decode_directly in self._candidates(tuple(outline)):
             try:
-                result = shape.read(decode_outlined(slim))
+                result = shape.read(decode_outlined(value if shape.is_closed else slim))
             except msgspec.ValidationError as error:
-                problem = problem or f"the message has the wrong shape for {shape.format}: {error}"
+                if not problem and not shape.is_closed:
+                    problem = f"the message has the wrong shape for {shape.format}: {error}"
                 continue
             if type(result) is Reading:
                 result.format = shape.format
                 if result.outcome == "post":
                     self._usual = (shape, decode_directly) if decode_directly and not depth else None
-                return [skip("the text is unavailable") if result.text == envelopes.UNAVAILABLE else result]
+                return [_unless_unavailable(result)]
             if isinstance(result, Inner):
                 return self._read_shape(result.content, depth + 1)
             if isinstance(result, list):
@@ -165,6 +176,20 @@ class FeedReader:
             _Candidate(shape, msgspec.json.Decoder(shape.struct).decode, direct_decoder(shape, set(keys)))
             for shape in shapes_with(set(keys), self._settings.format)
         ]
+
+
+def _from_fields(fields: Fields, text: Raw) -> Reading:
+    post_id = raw_id(fields.get("id") or Raw())
+    if bytes(fields.get("__deleted") or b"") in (b"true", b'"true"'):  # Debezium keeps a deleted row's text.
+        reading = delete(post_id)
+    else:
+        reading = _unless_unavailable(post(post_id, msgspec.json.decode(text, type=str)))
+    reading.format = "fields"
+    return reading
+
+
+def _unless_unavailable(reading: Reading) -> Reading:
+    return skip("the text is unavailable") if reading.text == envelopes.UNAVAILABLE else reading
 
 
 def _read_text(value: bytes) -> list[Reading]:

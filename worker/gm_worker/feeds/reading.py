@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
 Outcome = Literal["post", "delete", "skip", "reject"]
+OUTCOMES: tuple[str, ...] = get_args(Outcome)
 Id = str | int | None
 
 UNREADABLE = (ValueError, RecursionError)
@@ -49,6 +50,11 @@ class Shape(NamedTuple):
     read: Callable[[Any], Reading | list[Reading] | Inner | None]
     markers: Set[str]
     unless: Set[str] = frozenset()
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether a message with a key that `struct` lacks is of some other shape."""
+        return self.struct.__struct_config__.forbid_unknown_fields
 
 
 TEXT_KEYS = frozenset({"text", "content"})

@@ -24,8 +24,8 @@ SHAPES = [
     weibo.PUSH,
 ]
 
-_KEYS = {
-    key for shape in SHAPES for key in (*shape.markers, *shape.unless, *shape.struct.__struct_encode_fields__)
+_KEYS = {key for shape in SHAPES for key in (*shape.markers, *shape.unless)} | {
+    key for shape in SHAPES if not shape.is_closed for key in shape.struct.__struct_encode_fields__
 }
 
 # One pass keeps the top-level fields that any shape reads, undecoded, and skips the bulk of a message.
@@ -43,10 +43,11 @@ def shapes_with(keys: Set[str], pinned: str) -> list[Shape]:
     if pinned == "auto":
         return shapes
     shapes = [shape for shape in shapes if shape.format == pinned or shape in envelopes.SHAPES]
-    # A pinned platform's posts need no marker.
-    return shapes + [
+    # Where a pinned platform keeps its text at the top, its posts need no marker.
+    shapes += [
         shape for shape in SHAPES if shape.format == pinned and "text" in shape.struct.__struct_fields__
     ]
+    return shapes + flat.SHAPES if pinned == "crawler" else shapes  # weiboSpider's originals are flat.
 
 
 def direct_decoder(shape: Shape, keys: Set[str], struct: type[msgspec.Struct] | None = None) -> Decode | None:
@@ -54,9 +55,10 @@ def direct_decoder(shape: Shape, keys: Set[str], struct: type[msgspec.Struct] | 
 
     It fails on any message for which another shape would be tried first.
     """
-    needed, forbidden = set(sorted(shape.markers & keys)[:1]), set(shape.unless)
-    if not needed:
+    if shape.is_closed or not shape.markers & keys:
         return None
+    # One key is proof enough each time. Taking the greatest lets similar messages share a decoder.
+    needed, forbidden = {max(shape.markers & keys)}, set(shape.unless)
     for earlier in SHAPES[: SHAPES.index(shape)]:
         if ruling_out := earlier.unless & keys:
             needed.add(max(ruling_out))
@@ -73,9 +75,9 @@ def _guarded(struct: type[msgspec.Struct], needed: Set[str], forbidden: Set[str]
     fields: list[Any] = []
     keys = {}
     for number, key in enumerate(sorted(needed | forbidden)):
-        name, kind, default = (
-            (own[key].name, own[key].type, own[key].default) if key in own else (f"key_{number}", Raw, None)
-        )
+        name, kind, default = f"key_{number}", Raw, None
+        if key in own:
+            name, kind, default = own[key].name, own[key].type, own[key].default
         fields.append((name, kind) if key in needed else (name, _Forbidden, default))
         keys[name] = key
     guarded = msgspec.defstruct(struct.__name__, fields, bases=(struct,), rename=keys, kw_only=True)

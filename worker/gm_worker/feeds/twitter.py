@@ -1,6 +1,6 @@
 """Twitter's API v1.1: tweets, and the notices that share their stream."""
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, defstruct
 
 from gm_worker.feeds.markup import unescape
 from gm_worker.feeds.reading import TEXT_KEYS, Id, Reading, Shape, delete, post, skip
@@ -10,6 +10,7 @@ _NOTICES = {
     *("friends", "friends_str", "control", "user_delete", "user_undelete", "user_protect"),
     *("user_unprotect", "user_suspend", "user_unsuspend", "target_object"),
 }
+_BESIDE_NOTICES = ("event", "source", "target", "created_at", "timestamp_ms")
 
 
 class Tweet(Struct, gc=False):
@@ -25,9 +26,16 @@ class Deletion(Struct):
     status: Tweet | None = None
 
 
-class Notice(Struct):
-    delete: Deletion | None = None
-    limit: dict[str, Raw] | None = None
+class DeleteNotice(Struct):
+    delete: Deletion
+
+
+# With any other key it may be a post of an unknown shape, which must not be skipped.
+Notice = defstruct(
+    "Notice",
+    [(key, Raw, Raw()) for key in (*sorted(_NOTICES), *_BESIDE_NOTICES)],
+    forbid_unknown_fields=True,
+)
 
 
 def read_tweet(tweet: Tweet) -> Reading | None:
@@ -40,13 +48,13 @@ def _whole_text(tweet: Tweet) -> str | None:
     return extended or (tweet.text if tweet.full_text is None else tweet.full_text)
 
 
-def read_notice(notice: Notice) -> Reading:
-    if notice.delete and notice.delete.status:
-        return delete(notice.delete.status.id_str or notice.delete.status.id)
-    return skip("a stream notice")
+def read_deletion(notice: DeleteNotice) -> Reading | None:
+    status = notice.delete.status
+    return delete(status.id_str or status.id) if status else None
 
 
 SHAPES = [
     Shape("twitter", Tweet, read_tweet, {"id_str", "full_text", "extended_tweet"}, unless={"idstr"}),
-    Shape("twitter", Notice, read_notice, _NOTICES, unless={*TEXT_KEYS, "id"}),
+    Shape("twitter", DeleteNotice, read_deletion, {"delete"}, unless={*TEXT_KEYS, "id"}),
+    Shape("twitter", Notice, lambda _: skip("a stream notice"), _NOTICES, unless={*TEXT_KEYS, "id"}),
 ]

@@ -1,7 +1,8 @@
 """What the loop needs of a Kafka client. One contract suite holds every adapter to it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 from gm_worker.settings import ConnectionSettings
@@ -61,6 +62,9 @@ class Outgoing(NamedTuple):
     keys: Sequence[bytes | None]
     partitions: Sequence[int]  # BY_KEY hashes the key as Java's client does.
     headers: Sequence[Headers] | None = None
+
+    def records(self) -> Iterator[tuple[bytes | None, bytes | None, int, Headers | None]]:
+        return zip(self.values, self.keys, self.partitions, self.headers or repeat(None), strict=False)
 
 
 class Listener(Protocol):

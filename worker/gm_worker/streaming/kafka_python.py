@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -223,9 +223,8 @@ class KafkaPythonClient:
         self._heard_at = time.monotonic()
 
     def seek(self, partition: int, offset: int) -> bool:
-        with suppress(
-            AssertionError, KeyError, ValueError, errors.IllegalStateError
-        ):  # Revoked a moment ago.
+        # It may have been revoked a moment ago.
+        with suppress(AssertionError, KeyError, ValueError, errors.IllegalStateError):
             self._consumer.seek(self._place(partition), offset)
             return True
         return False
@@ -247,26 +246,18 @@ class KafkaPythonClient:
         return record.timestamp
 
     def start_producing(self, *, transactional_id: str | None, max_bytes: int, batch_bytes: int) -> None:
-        if transactional_id:
-            raise UserError("kafka-python cannot deliver exactly once. Add --delivery at-least-once.")
+        assert transactional_id is None  # The settings refuse it.
         batch_bytes = min(batch_bytes, self._options.get("batch_size", 1 << 18))
         self._producer = self._open(KafkaProducer, max_request_size=max_bytes, batch_size=batch_bytes)
 
     def send(self, outgoing: Outgoing) -> None:
         # The producer's buffer has no bound of its own; committing often is what bounds it.
-        records = zip(
-            outgoing.values,
-            outgoing.keys,
-            outgoing.partitions,
-            outgoing.headers or repeat(None),
-            strict=False,
-        )
         with self._translated():
             self._sent += [
                 self._producer.send(
                     outgoing.topic, value, key, headers, None if partition == BY_KEY else partition
                 )
-                for value, key, partition, headers in records
+                for value, key, partition, headers in outgoing.records()
             ]
 
     def _flush(self) -> None:

@@ -10,8 +10,10 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from gm_worker.settings import StreamSettings
+from gm_worker.streaming.batch_size import BatchSize
 from gm_worker.streaming.client import REQUEST_TIMEOUT_S, Aborted, Batch, Client, Disconnected, Offsets
 from gm_worker.streaming.offsets import FinishLine, Ledger
 from gm_worker.streaming.probation import Probation
@@ -21,9 +23,14 @@ log = logging.getLogger(__name__)
 
 _IDLE_S = 0.1
 _REPORT_EVERY_S = 0.5
-_FIRST_BATCH_SIZE = 500  # Until the model has shown its speed.
-_SLOW_BATCH_S = 1.0
 _SETTLED_S = 20.0
+
+
+class _InFlight(NamedTuple):
+    work: Work
+    offsets: Offsets
+    size: int
+    started_at: float
 
 
 class Loop:
@@ -41,10 +48,10 @@ class Loop:
         self._client, self._stage, self._settings = client, stage, settings
         self._observer, self._probation, self._finish_line = observer, probation, finish_line
         self._ledger = Ledger()
-        self._in_flight: deque[tuple[Work, Offsets]] = deque()
+        self._in_flight: deque[_InFlight] = deque()
         self._tally = Tally()
         self._commit_due: float | None = None
-        self._batch_size = min(settings.batch_size, _FIRST_BATCH_SIZE)
+        self._batch_size = BatchSize(settings.batch_size)
         self._was_rebalanced, self._was_out_of_range = False, was_out_of_range
         self._last_timestamp_ms = 0
         self._busy_at = self._report_due = time.monotonic()
@@ -54,9 +61,8 @@ class Loop:
     def run(self, should_stop: Callable[[], bool]) -> None:
         """Returns once told to stop, or at the finish line, with all that was read committed."""
         self._client.join(self)
-        while not should_stop() and not (
-            self._finish_line and self._finish_line.is_crossed(self._ledger, None)
-        ):
+        finish_line = self._finish_line
+        while not should_stop() and not (finish_line and finish_line.is_crossed(self._ledger, None)):
             self._observer.progressed()
             self._attempt(self._step)
         self._attempt(self._commit)
@@ -81,7 +87,6 @@ class Loop:
             self._commit_due = self._commit_due or started + self._settings.commit_interval_ms / 1000
         if not self._probation.is_holding():
             self._send(keep=self._stage.batches_in_flight if batch else 0)
-            self._fit_batch_size(len(batch), time.monotonic() - started)
             if self._commit_due and time.monotonic() >= self._commit_due:
                 self._commit()
         if started >= self._report_due:
@@ -101,7 +106,7 @@ class Loop:
             idle_s = 0 if self._in_flight else min(max(self._commit_due - time.monotonic(), 0), _IDLE_S)
         with self._observer.timing("poll"):
             batch = self._client.poll(
-                self._batch_size, idle_s=idle_s, fill_s=self._settings.batch_wait_ms / 1000
+                self._batch_size.wanted, idle_s=idle_s, fill_s=self._settings.batch_wait_ms / 1000
             )
         if ledger.to_rewind and not self._was_rebalanced:
             ledger.to_rewind = set(ledger.committed)
@@ -120,15 +125,16 @@ class Loop:
         self._last_timestamp_ms = self._client.timestamp_ms(batch.records[-1])
         work = self._stage.start(batch)
         self._probation.watch(work, len(batch))
-        self._in_flight.append((work, batch.next_offsets()))
+        self._in_flight.append(_InFlight(work, batch.next_offsets(), len(batch), self._busy_at))
 
     def _send(self, *, keep: int) -> None:
         while len(self._in_flight) > keep:
-            work, offsets = self._in_flight.popleft()
+            work, offsets, size, started_at = self._in_flight.popleft()
             outgoing, tally = work.finish()
             with self._observer.timing("send"):
                 for records in outgoing:
                     self._client.send(records)
+            self._batch_size.learn(size, time.monotonic() - started_at)
             self._ledger.sent |= offsets
             self._tally.add(tally)
 
@@ -150,13 +156,6 @@ class Loop:
         self._probation.start_over()
         self._ledger.forget_sent()
         self._client.abort()
-
-    def _fit_batch_size(self, size: int, seconds: float) -> None:
-        """A slow model gets smaller batches, which keeps it within the poll and transaction timeouts."""
-        if size and seconds > _SLOW_BATCH_S:
-            self._batch_size = max(int(size * _SLOW_BATCH_S / seconds / 2), 1)
-        elif size == self._batch_size and seconds < _SLOW_BATCH_S / 4:
-            self._batch_size = min(2 * size, self._settings.batch_size)
 
     def _report(self, *, is_idle: bool) -> None:
         self._report_due = time.monotonic() + _REPORT_EVERY_S

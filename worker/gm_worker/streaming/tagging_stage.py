@@ -1,7 +1,7 @@
 """The stage that `consume` runs: messages in; results and dead letters out."""
 
 from collections import Counter
-from itertools import count, repeat, takewhile
+from itertools import repeat
 
 import msgspec
 
@@ -52,8 +52,9 @@ class TaggingStage:
             with self._observer.timing("write"):
                 return self._write(batch, readings, tagged)
 
-        leading = takewhile(readings.rejects.__contains__, count())
-        return Work(finish, [readings.rejects[row] for row in leading])
+        deletes, rows = set(readings.deletes), range(len(batch)) if readings.rows is None else readings.rows
+        first_post = next((row for place, row in enumerate(rows) if place not in deletes), len(batch))
+        return Work(finish, list(map(readings.rejects.get, range(first_post))))
 
     def _write(self, batch: Batch, readings: Readings, tagged: Tagged) -> tuple[list[Outgoing], Tally]:
         posts = batch if readings.rows is None else batch.select(readings.rows)

@@ -25,7 +25,8 @@ class Work(NamedTuple):
     """A batch that has been started. On a GPU it runs on while the loop reads the next."""
 
     finish: Callable[[], tuple[list[Outgoing], Tally]]
-    leading_rejects: Sequence[str] = ()  # Why its first messages, if any, were unreadable.
+    # For each message before its first post: why it was unreadable, or None for a skip or a delete.
+    before_first_post: Sequence[str | None] = ()
 
 
 class Stage(Protocol):

@@ -106,23 +106,17 @@ class ConfluentClient:
             cluster = self._consumer.list_topics(topic, REQUEST_TIMEOUT_S)
             if cluster.controller_id not in cluster.brokers:  # The request would only time out.
                 return {}
-            answer = self._admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)[
-                resource
-            ].result()
-            return {name: entry.value for name, entry in answer.items()}
+            answers = self._admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)
+            return {name: entry.value for name, entry in answers[resource].result().items()}
         return {}
 
     def offset_ranges(self, partitions: Collection[int]) -> dict[int, range]:
+        if not partitions:
+            return {}
         with translated():
             # Asking for the offsets at the times -2 and -1 gives the two ends of all partitions at once.
-            lows, highs = (
-                self._consumer.offsets_for_times(
-                    self._places(dict.fromkeys(partitions, end)), SETTLE_TIMEOUT_S
-                )
-                if partitions
-                else []
-                for end in (-2, -1)
-            )
+            questions = (self._places(dict.fromkeys(partitions, end)) for end in (-2, -1))
+            lows, highs = (self._consumer.offsets_for_times(ends, SETTLE_TIMEOUT_S) for ends in questions)
             return {
                 low.partition: range(low.offset, high.offset)
                 for low, high in zip(checked(lows), checked(highs), strict=True)

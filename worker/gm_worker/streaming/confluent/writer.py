@@ -1,7 +1,6 @@
 """The producer, and its transactions."""
 
 from contextlib import suppress
-from itertools import repeat
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -57,15 +56,8 @@ class Writer:
     def send(self, outgoing: Outgoing) -> None:
         # produce_batch loses records in silence when the queue is full.
         produce, topic = self._producer.produce, outgoing.topic
-        records = zip(
-            outgoing.values,
-            outgoing.keys,
-            outgoing.partitions,
-            outgoing.headers or repeat(None),
-            strict=False,
-        )
         self.begin()
-        for value, key, partition, headers in records:
+        for value, key, partition, headers in outgoing.records():
             while True:
                 try:
                     if headers is None:

@@ -1,0 +1,1 @@
+"""Real Apache Kafka and Redis, on free loopback ports."""
