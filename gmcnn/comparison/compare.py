@@ -182,12 +182,13 @@ class Comparison:
             Axis.around("Posts a second, one core", [point.x for point in points], is_logarithmic=True),
             Axis.around("Macro-F1", [point.y for point in points]),
         )
+        seeds = len(standings[0].runs)
+        runs = f"Means over {seeds} seeds; ± is the standard deviation." if seeds > 1 else "One seed."
         write_page(
             page := self.folder / "comparison.html",
             "table.html",
             title=f"Models on {self.train.name}",
-            method=f"{len(self.train.texts):,} training and {len(self.test.texts):,} test posts. "
-            f"Means over {len(standings[0].runs)} seeds; ± is the standard deviation.",
+            method=f"{len(self.train.texts):,} training and {len(self.test.texts):,} test posts. {runs}",
             headings=HEADINGS,
             rows=[standing.cells() for standing in standings],
             charts=[("Score against speed", axes, points)],

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from gmcnn.data.formats import delimited
 from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -46,11 +47,12 @@ def as_text(file: io.BufferedReader, name: str, *, encoding: str | None, likely:
     return text
 
 
-def tab_separated(path: Path) -> Iterator[list[str]]:
+def tab_separated(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and the cells that it fills. Blank lines are left out."""
     with as_text(open_bytes(path), str(path), encoding=None, likely=SPREADSHEET_ENCODINGS) as lines:
-        for line in lines:
-            fields = line.strip("\ufeff\n").split("\t")
-            yield fields if len(fields) > 1 else [*fields, ""]
+        for number, cells in delimited((line.removeprefix("\ufeff") for line in lines), "\t"):
+            if filled := list(filter(None, map(str.strip, cells))):
+                yield number, filled
 
 
 def _detect(sample: bytes, likely: list[str]) -> str:

@@ -10,6 +10,7 @@ import jinja2
 from gmcnn.evaluation.scores import Evaluation
 
 _MISTAKES_SHOWN = 40
+_LETTER_PIXELS, _LINE_PIXELS = 6.1, 12
 
 
 class Axis(NamedTuple):
@@ -46,12 +47,44 @@ class Point(NamedTuple):
     name: str = ""
 
 
+class Mark(NamedTuple):
+    """A point in pixels from the chart's top left, and where its name starts."""
+
+    x: float
+    y: float
+    name: str
+    name_x: float
+    name_y: float
+
+
+def place_marks(axes: tuple[Axis, Axis], points: Sequence[Point], width: int, height: int) -> list[Mark]:
+    """Each name goes on the side of its point where it covers the least."""
+    spots = [(width * axes[0].share(point.x), height * (1 - axes[1].share(point.y))) for point in points]
+    taken = [(x - 4, x + 4, y + 4) for x, y in spots]  # Left, right and baseline.
+    marks = []
+    for (x, y), point in zip(spots, points, strict=True):
+        size = _LETTER_PIXELS * len(point.name)
+        sides = [(x + 7, y + 4), (x - 7 - size, y + 4), (x - size / 2, y - 9), (x - size / 2, y + 17)]
+        covered = [
+            sum(
+                left < end and start < left + size and abs(base - line) < _LINE_PIXELS
+                for start, end, line in taken
+            )
+            for left, base in sides
+        ]
+        left, base = sides[covered.index(min(covered))]
+        taken.append((left, left + size, base))
+        marks.append(Mark(round(x, 1), round(y, 1), point.name, round(left, 1), round(base, 1)))
+    return marks
+
+
 def write_page(path: Path, template: str, **values: Any) -> None:
     loader = jinja2.PackageLoader("gmcnn.evaluation")
     pages = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     pages.filters["percent"] = lambda share: f"{100 * share:.1f}"
+    pages.globals["place_marks"] = place_marks
     path.write_text(pages.get_template(template).render(values), "utf-8", "replace")
 
 

@@ -1,6 +1,7 @@
 """CCR-CNN's knowledge base: a file of word, concept and weight, as Probase has or WordNet gives."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from gmcnn.data.columns import comparable
 from gmcnn.data.files import tab_separated
 from gmcnn.errors import UserError
 from gmcnn.models.network import Network
@@ -19,18 +21,24 @@ def read_concepts(path: Path | None) -> Concepts:
     if path is None:
         raise UserError("ccr-cnn needs --concepts FILE. `gm-worker concepts` builds one from WordNet.")
     concepts: Concepts = defaultdict(dict)
-    for number, fields in enumerate(tab_separated(path), 1):
-        try:
-            word, concept, weight = fields
-            concepts[word.strip().lower()][concept] = float(weight)
-        except ValueError:
-            if number > 1 and any(fields):  # The first line may be a header.
-                raise UserError(
-                    f"Line {number} of {path} is not WORD, CONCEPT and WEIGHT with tabs between."
-                ) from None
+    for place, (number, cells) in enumerate(tab_separated(path)):
+        if len(cells) == 3 and (weight := _weight(cells[2])) is not None:
+            concepts[comparable(cells[0])][cells[1]] = weight
+        elif place:  # The first line may be a header.
+            raise UserError(
+                f"Line {number} of {path} is not WORD, CONCEPT and WEIGHT with tabs between. "
+                "A weight is a number from 0, such as 0.5."
+            )
     if not concepts:
         raise UserError(f"{path} has no lines of WORD, CONCEPT and WEIGHT with tabs between.")
     return concepts
+
+
+def _weight(cell: str) -> float | None:
+    try:
+        return weight if 0 <= (weight := float(cell)) < math.inf else None
+    except ValueError:
+        return None
 
 
 def attach_concepts(network: Network, concepts: Concepts, words: Sequence[str], word_vectors: Tensor) -> None:

@@ -23,7 +23,8 @@ def concepts_from_wordnet(folder: Path, chinese: Path | None) -> Iterator[tuple[
     senses = {
         word: rest[-int(count) :] for word, _type, count, *rest in _wordnet_lines(folder / "index.noun")
     }
-    for synset, *_, word in tab_separated(chinese) if chinese else ():
+    for _, cells in tab_separated(chinese) if chinese else ():
+        synset, word = cells[0], cells[-1]
         if synset.endswith("-n") and synset[:-2] in names:
             senses.setdefault(word.replace("+", ""), []).append(synset[:-2])
     for word, offsets in senses.items():
