@@ -5,6 +5,7 @@ A full HTML parser would cost more than everything else that is done to a post.
 
 import html
 import re
+from functools import lru_cache
 
 # Far more than the characters that a model reads, even when each is an <img>.
 _MAX_MARKUP = 100_000
@@ -16,10 +17,12 @@ _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _BREAK = re.compile(r"<(?:br|/p|/li|/blockquote|/h\d)\b[^<>]*>")
 _EMOTICON = re.compile(r"""<img\b(?=[^<>]*>)[^<>]*?\salt=(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]*))[^<>]*>""")
 
+_character_of = lru_cache(1024)(html.unescape)
+
 
 def unescape(text: str) -> str:
     """Only entities that end in a semicolon: "R&D&copy" is not a copyright sign."""
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+    return _ENTITY.sub(lambda entity: _character_of(entity[0]), text) if "&" in text else text
 
 
 def to_text(markup: str) -> str:

@@ -1,0 +1,28 @@
+"""The time to read each shape of message, from the tests' examples."""
+
+import timeit
+from functools import partial
+
+from benchmarks.measuring import print_table
+from gm_worker.feeds.reader import FeedReader
+from gm_worker.settings import FeedSettings
+from tests.samples import case_bytes, feed_cases
+
+_BATCH = 1000
+
+
+def main() -> None:
+    rows = []
+    for case in feed_cases():
+        if case["expect"]["outcome"] == "post":
+            message = case_bytes(case)
+            read = partial(FeedReader(FeedSettings()).read_batch, [message] * _BATCH)
+            rows.append((min(timeit.repeat(read, number=1, repeat=9)) / _BATCH, case["case"], len(message)))
+    print_table(
+        ("Example", "Bytes", "Microseconds"),
+        [(name, size, f"{1e6 * seconds:.1f}") for seconds, name, size in sorted(rows)],
+    )
+
+
+if __name__ == "__main__":
+    main()
