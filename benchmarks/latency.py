@@ -1,8 +1,9 @@
 """From producing a post to a read_committed reader seeing its result."""
 
+import gc
 import multiprocessing
 import time
-from itertools import islice
+from itertools import islice, product
 
 import msgspec
 import numpy as np
@@ -41,12 +42,8 @@ def latencies_ms(brokers: str, delivery: str, texts: list[bytes], rate: float) -
         seen, waits, deadline = 0, [], time.monotonic() + len(texts) / rate + 10
         while seen < len(texts):
             messages, now = reader.consume(5000, 0.001), time.monotonic()
-            waits += [
-                now - float(msgspec.json.decode(message.value())["id"])
-                for message in messages[
-                    -seen % _SAMPLED if rate > 1000 else 0 :: _SAMPLED if rate > 1000 else 1
-                ]
-            ]
+            sampled = messages[-seen % _SAMPLED :: _SAMPLED] if rate > 1000 else messages
+            waits += [now - float(msgspec.json.decode(message.value())["id"]) for message in sampled]
             seen += len(messages)
             if now > deadline:
                 raise TimeoutError("Results are missing")
@@ -60,21 +57,21 @@ def main() -> None:
         "--rate", type=float, required=True, help="posts a second: a third of the worker's full rate"
     )
     parser.add_argument("--seconds", type=float, default=12)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--brokers", help="default: start one")
     options = parser.parse_args()
-    texts = list(
-        map(
-            msgspec.json.encode,
-            islice(Corpus.from_options(options).distinct_posts(), int(options.rate * options.seconds)),
-        )
-    )
+    posts = islice(Corpus.from_options(options).distinct_posts(), int(options.rate * options.seconds))
+    texts = list(map(msgspec.json.encode, posts))
+    gc.disable()  # The reader's own pauses would count as the worker's.
     rows = []
     with broker(options.brokers) as brokers:
-        for delivery in ("at-least-once", "exactly-once"):
-            for rate in (options.rate, 3.0):
-                waits = latencies_ms(brokers, delivery, texts[: int(rate * options.seconds)], rate)
-                rows.append((delivery, rate, *np.percentile(waits, (50, 99, 100)).tolist()))
-    print_table(("Delivery", "Posts a second", "Median (ms)", "p99 (ms)", "Worst (ms)"), rows)
+        latencies_ms(brokers, "exactly-once", texts, options.rate)  # Lets the broker's JIT warm up.
+        for delivery, rate in product(("at-least-once", "exactly-once"), (options.rate, 3.0)):
+            sample, rounds = texts[: int(rate * options.seconds)], options.rounds if rate > 1000 else 1
+            runs = [latencies_ms(brokers, delivery, sample, rate) for _ in range(rounds)]
+            each = ", ".join(f"{np.percentile(waits, 99):.0f}" for waits in runs)
+            rows.append((delivery, rate, *np.percentile(np.concatenate(runs), (50, 99, 100)).tolist(), each))
+    print_table(("Delivery", "Posts a second", "Median (ms)", "p99", "Worst", "Each round's p99"), rows)
 
 
 if __name__ == "__main__":

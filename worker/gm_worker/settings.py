@@ -123,7 +123,7 @@ class StreamSettings(ReplaySettings, frozen=True):
     )
     batch_size: int = Field(4000, ge=1, le=100_000, description="The most messages in a batch.")
     batch_wait_ms: float = Field(
-        2, ge=0, le=1000, description="How long a batch waits after its first message."
+        1, ge=0, le=1000, description="How long a batch waits after its first message."
     )
     commit_interval_ms: float = Field(
         60, ge=0, le=2000, description="How often results and offsets are committed."

@@ -27,7 +27,7 @@ DEFAULTS = {
     "heartbeat.interval.ms": "1000",
     "session.timeout.ms": "10000",
     "fetch.wait.max.ms": "100",
-    "linger.ms": "2",
+    "linger.ms": "1",
     "reconnect.backoff.max.ms": "1000",
 }
 
