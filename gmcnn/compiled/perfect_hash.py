@@ -45,6 +45,13 @@ class PerfectHash(NamedTuple):
         return cls(arrays["pilots"], arrays["slots"])
 
 
+def find_keys(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each key's index in `known`, or -1."""
+    order = np.argsort(known)
+    found = order[np.searchsorted(known[order], keys).clip(max=len(known) - 1)]
+    return np.where(known[found] == keys, found, -1)
+
+
 @inlined
 def extend_key(key: int, code: int) -> int:
     """The key of a sequence, one item longer. Stored models hold these keys: never change it."""

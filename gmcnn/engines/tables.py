@@ -11,14 +11,13 @@ import numpy as np
 from gmcnn.bundle import MANIFEST, Bundle
 from gmcnn.cache import Arrays, cached_arrays
 from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES
-from gmcnn.compiled.perfect_hash import PerfectHash
+from gmcnn.compiled.perfect_hash import PerfectHash, find_keys
 from gmcnn.errors import UserError
 from gmcnn.text.features import (
     INNER_COUNT,
     MAX_INNER,
     VALUE_BITS,
     chunk_of_features,
-    find_keys,
     spread_keys,
     word_rows,
 )

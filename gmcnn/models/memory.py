@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from gmcnn.compiled.perfect_hash import find_keys
 from gmcnn.text.encoder import Encoded
-from gmcnn.text.features import VALUE_BITS, chunk_of_features, find_keys, list_features
+from gmcnn.text.features import VALUE_BITS, chunk_of_features, list_features
 
 
 @dataclass(frozen=True)

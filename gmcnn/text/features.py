@@ -108,13 +108,6 @@ def chunk_of_features(feature_count: int, chunk_count: int) -> np.ndarray:
     return np.arange(feature_count) * chunk_count // feature_count
 
 
-def find_keys(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Each key's index in `known`, or -1."""
-    order = np.argsort(known)
-    found = order[np.searchsorted(known[order], keys).clip(max=len(known) - 1)]
-    return np.where(known[found] == keys, found, -1)
-
-
 def spread_keys(keys: np.ndarray) -> np.ndarray:
     """Feature keys, widened for a PerfectHash. `spread_key` does the same to one key in a kernel."""
     return keys.astype(np.uint64) * GOLDEN

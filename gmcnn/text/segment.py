@@ -13,7 +13,7 @@ from numba import uint64
 
 from gmcnn.cache import Arrays, cached_arrays
 from gmcnn.compiled.jit import inlined
-from gmcnn.compiled.perfect_hash import EMPTY_KEY, PerfectHash, collect, extend_key, request
+from gmcnn.compiled.perfect_hash import EMPTY_KEY, PerfectHash, collect, extend_key, find_keys, request
 from gmcnn.errors import UserError
 from gmcnn.text.characters import HAN
 from gmcnn.text.folding import Folded
@@ -21,6 +21,7 @@ from gmcnn.text.packing import MAX_CHARACTERS, pack
 
 GROUP_CHARACTERS = 600  # The lattice has room for this many, and then a whole post.
 
+_CHARACTER_CODES = 0xA000  # The dictionary has none beyond.
 _LONGEST_WORD = 16
 _USUAL_LONGEST = 4  # Words up to this long are weighed without a branch.
 _CONTINUES = 1 << 16  # Set on an entry that begins a longer word; the bits below index its weight.
@@ -28,6 +29,7 @@ _CONTINUES = 1 << 16  # Set on an entry that begins a longer word; the bits belo
 
 class Dictionary(NamedTuple):
     prefixes: PerfectHash
+    characters: np.ndarray  # The entries of one character, by its code, which need no hashing.
     weights: np.ndarray  # Log probabilities: first that of no word, last that of an unlisted character.
 
 
@@ -72,7 +74,7 @@ def dictionary_digest() -> str:
 @cache
 def load_dictionary() -> Dictionary:
     arrays = cached_arrays(f"dictionary-{dictionary_digest()[:16]}", _compile_dictionary)
-    return Dictionary(PerfectHash.from_arrays(arrays), arrays["weights"])
+    return Dictionary(PerfectHash.from_arrays(arrays), arrays["characters"], arrays["weights"])
 
 
 def _compile_dictionary() -> Arrays:
@@ -96,7 +98,12 @@ def _compile_dictionary() -> Arrays:
     prefixes, prefix_ids = np.unique(np.concatenate(keys), return_inverse=True)
     merged = np.zeros(len(prefixes), np.int64)
     np.bitwise_or.at(merged, prefix_ids, np.concatenate(entries))
-    return {**PerfectHash.build(prefixes, merged)._asdict(), "weights": np.array(weights)}
+    places = find_keys(prefixes, pack(list(map(chr, range(_CHARACTER_CODES)))).keys())
+    return {
+        **PerfectHash.build(prefixes, merged)._asdict(),
+        "characters": np.where(places >= 0, merged[places], 0).astype(np.uint32),
+        "weights": np.array(weights),
+    }
 
 
 @inlined
@@ -117,12 +124,9 @@ def segment(text: Folded, length: int, dictionary: Dictionary, lattice: Lattice)
 
 @inlined
 def _match_words(text: Folded, open_count: int, dictionary: Dictionary, lattice: Lattice) -> None:
+    open_count = _match_characters(text, open_count, dictionary, lattice)
     # All positions grow by one character a round, so the cache misses of a round overlap.
-    for at in lattice.open_positions[:open_count]:
-        lattice.keys[0, at] = EMPTY_KEY
-        for size in range(2, _USUAL_LONGEST + 1):
-            lattice.weight_ids[at, size] = 0
-    for size in range(1, _LONGEST_WORD + 1):
+    for size in range(2, _LONGEST_WORD + 1):
         for index in range(open_count):
             at = lattice.open_positions[index]
             key = extend_key(lattice.keys[size - 1, at], text.codes[uint64(at + size - 1)])
@@ -139,6 +143,23 @@ def _match_words(text: Folded, open_count: int, dictionary: Dictionary, lattice:
         open_count = still_open
         if open_count == 0:
             break
+
+
+@inlined
+def _match_characters(text: Folded, open_count: int, dictionary: Dictionary, lattice: Lattice) -> int:
+    """Leaves open the positions where a longer word may start, and returns their count."""
+    still_open = 0
+    for index in range(open_count):
+        at = lattice.open_positions[index]
+        entry = dictionary.characters[uint64(min(text.codes[at], _CHARACTER_CODES - 1))]
+        lattice.keys[1, at] = extend_key(EMPTY_KEY, text.codes[at])
+        lattice.weight_ids[at, 1] = entry & (_CONTINUES - 1)
+        for size in range(2, _USUAL_LONGEST + 1):
+            lattice.weight_ids[at, size] = 0
+        lattice.longest[at] = 1
+        lattice.open_positions[uint64(still_open)] = at
+        still_open += entry >= _CONTINUES
+    return still_open
 
 
 @inlined

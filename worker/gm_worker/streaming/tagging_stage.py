@@ -1,6 +1,7 @@
 """The stage that `consume` runs: messages in; results and dead letters out."""
 
 from collections import Counter
+from functools import cache
 from itertools import repeat
 
 import msgspec
@@ -59,14 +60,12 @@ class TaggingStage:
     def _write(self, batch: Batch, readings: Readings, tagged: Tagged) -> tuple[list[Outgoing], Tally]:
         posts = batch if readings.rows is None else batch.select(readings.rows)
         sources = map(Source, repeat(self._settings.input_topic), posts.partitions, posts.offsets)
-        results = list(map(Result, readings.ids, tagged.tags, sources))
+        is_deleted = [False] * len(posts)
         for place in readings.deletes:
-            results[place].deleted = True
-        if self._settings.keep:
-            fields = {value: self._reader.kept_fields(value) for value in set(posts.values)}
-            for result, value in zip(results, posts.values, strict=True):
-                result.fields = fields[value]
-        values = list(map(_encode, results))
+            is_deleted[place] = True
+        fields = map(cache(self._reader.kept_fields), posts.values) if self._settings.keep else repeat(None)
+        # Made and encoded one at a time, so that each reuses the memory of the last.
+        values = list(map(_encode, map(Result, readings.ids, tagged.tags, sources, is_deleted, fields)))
 
         deletes, rejects = len(readings.deletes), readings.rejects
         if refusals := self._refusals(values, posts):
@@ -74,7 +73,7 @@ class TaggingStage:
             rejects = rejects | {rows[place]: reason for place, reason in refusals.items()}
             kept = [place for place, row in enumerate(rows) if row not in rejects]
             posts, values = posts.select(kept), [values[place] for place in kept]
-            deletes = sum(results[place].deleted for place in kept)
+            deletes = sum(is_deleted[place] for place in kept)
 
         outgoing = [Outgoing(self._output.name, values, posts.keys, self._output.partitions_for(posts))]
         if rejects:
