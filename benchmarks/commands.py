@@ -18,6 +18,7 @@ from benchmarks.corpus import Corpus, corpus_parser
 from benchmarks.measuring import broker, print_table
 from devtools.traffic import create_topic
 from devtools.workers import PROGRAM, Worker
+from gmcnn.bundle import locate
 
 
 def timed(*arguments: object, copies: int = 1) -> tuple[float, float]:
@@ -90,6 +91,9 @@ def main() -> None:
                 for kind in ("jsonl", "jsonl.gz", "json", "csv", "parquet", "xlsx")
             ),
             *(f"predict --input {{}}/posts.jsonl --out {{}}/out.{kind}" for kind in ("csv", "xlsx")),
+            # A starter's name and its folder count as two models.
+            f"predict --input {{}}/posts.jsonl --model {options.model} --model {locate(options.model)}",
+            "train {}/posts.csv --out {}/model --vectors none --epochs 1 --no-refit",
             "check {}/posts.csv",
             f"evaluate {{}}/posts.csv --model {options.model}",
         ]

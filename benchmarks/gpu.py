@@ -4,7 +4,9 @@ import argparse
 import multiprocessing
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +15,14 @@ from benchmarks.corpus import flat_message
 from benchmarks.measuring import print_table
 from gm_worker.rehearsal import rehearse
 from gm_worker.settings import ModelSettings
-from gm_worker.tagging import Tagger
+from gm_worker.tagging import Tagged, Tagger
 from gmcnn.bundle import Bundle
 from gmcnn.classifier import Classifier
 from gmcnn.engines.choice import Engine
 from gmcnn.text.encoder import Encoded
 from gmcnn.text.packing import pack
+
+_POSTS_PER_WORKER = 50_000  # About all that a mock broker keeps.
 
 
 def sample_posts(words: list[str], count: int) -> list[str]:
@@ -41,14 +45,27 @@ def posts_per_second(engine: Engine, batch: Encoded, seconds: float = 3) -> floa
     return rounds * len(batch.known_words) / (time.perf_counter() - started)
 
 
-def worker_rate(model: str, device: str) -> float:
-    messages = [
-        flat_message(number, text)
-        for number, text in enumerate(sample_posts(Bundle.load(model).words, 50_000))
-    ]
+class TaggerInStep(Tagger):
+    """Holds its first batch until every process has one, so that their times overlap."""
+
+    def __init__(self, settings: ModelSettings, barrier: Any) -> None:
+        super().__init__(settings)
+        self._barrier = barrier
+        self.waited_s: float | None = None
+
+    def submit(self, texts: Sequence[str]) -> Callable[[], Tagged]:
+        if self.waited_s is None:
+            started = time.perf_counter()
+            self._barrier.wait(120)
+            self.waited_s = time.perf_counter() - started
+        return super().submit(texts)
+
+
+def worker_seconds(model: str, device: str, barrier: Any) -> float:
+    texts = sample_posts(Bundle.load(model).words, _POSTS_PER_WORKER)
+    tagger = TaggerInStep(ModelSettings(model=[model], device=device), barrier)
     return (
-        len(messages)
-        / rehearse(messages, Tagger(ModelSettings(model=[model], device=device)), {}).stopwatch.wall_s
+        rehearse(list(starmap(flat_message, enumerate(texts))), tagger, {}).stopwatch.wall_s - tagger.waited_s
     )
 
 
@@ -73,15 +90,14 @@ def main() -> None:
             )
         )
     print_table(("Batch", served.engine.name, "torch, eager", "torch.compile", "compiled CPU"), rows)
-    rates = []
+    rates, count, spawning = [], options.processes, multiprocessing.get_context("spawn")
     for device in (options.device, "cpu"):
-        with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
-            rates.append(
-                (device, sum(pool.starmap(worker_rate, [(options.model, device)] * options.processes, 1)))
+        with spawning.Manager() as manager, spawning.Pool(count) as pool:
+            seconds = pool.starmap(
+                worker_seconds, [(options.model, device, manager.Barrier(count))] * count, 1
             )
-    print_table(
-        (f"{options.processes} workers, each on its own mock broker", "Sum of their posts a second"), rates
-    )
+        rates.append((device, count * _POSTS_PER_WORKER / max(seconds)))
+    print_table((f"{count} workers at once, each on its own mock broker", "Posts a second"), rates)
 
 
 if __name__ == "__main__":
