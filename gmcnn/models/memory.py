@@ -23,6 +23,9 @@ class Memory:
 
     def pooled_input(self, encoded: Encoded) -> sparse.csr_array:
         """[post, chunk], each row of unit length."""
+        return sparse.vstack([self._pool(part) for part in encoded.in_parts()], format="csr")
+
+    def _pool(self, encoded: Encoded) -> sparse.csr_array:
         keys, posts = list_features(encoded, self.rows)
         features = find_keys(self.keys, keys)
         posts, features = posts[features >= 0], features[features >= 0]

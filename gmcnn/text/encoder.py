@@ -1,6 +1,6 @@
 """Tokens to vocabulary ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -31,6 +31,13 @@ class Encoded(NamedTuple):
     ids: np.ndarray
     offsets: np.ndarray
     known_words: np.ndarray  # Per post. Punctuation and reserved ids are not words.
+
+    def in_parts(self, size: int = 10_000) -> Iterator["Encoded"]:
+        """For work whose arrays are many times the size of the ids. There is always at least one part."""
+        count = len(self.known_words)
+        return (
+            self.select(np.arange(start, min(start + size, count))) for start in range(0, count or 1, size)
+        )
 
     def select(self, rows: np.ndarray) -> "Encoded":
         lengths = np.diff(self.offsets)[rows]

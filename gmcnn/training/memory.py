@@ -26,13 +26,10 @@ class MemoryFitter:
 
     def __init__(self, rows: np.ndarray, encoded: Encoded, truth: np.ndarray) -> None:
         self._encoded, self._truth = encoded, truth
-        keys, posts = list_features(encoded, rows)
-        cells = np.sort(keys.astype(np.int64) << 31 | posts)
-        keys, counts = np.unique(cells[np.diff(cells, prepend=-1) != 0] >> 31, return_counts=True)
+        present = (_keys_once_a_post(part, rows) for part in encoded.in_parts())
+        keys, counts = np.unique(np.concatenate(list(present)), return_counts=True)
         kept = np.argsort(-counts, kind="stable")[:_MAX_FEATURES]
-        plain = Memory(
-            rows, keys[kept].astype(np.uint32), np.ones(len(kept), np.uint8), np.empty((len(kept), 0))
-        )
+        plain = Memory(rows, keys[kept], np.ones(len(kept), np.uint8), np.empty((len(kept), 0)))
         self._features = replace(plain, values=_feature_values(plain.pooled_input(encoded) > 0, truth))
         self._inputs = self._features.pooled_input(encoded)
 
@@ -71,6 +68,12 @@ def chunks_for(feature_count: int, wanted: int | None) -> int:
             "Lower --chunks, or use --arch gm-cnn, which does not pool."
         )
     return wanted or most
+
+
+def _keys_once_a_post(encoded: Encoded, rows: np.ndarray) -> np.ndarray:
+    keys, posts = list_features(encoded, rows)
+    cells = np.sort(keys.astype(np.int64) << 31 | posts)
+    return (cells[np.diff(cells, prepend=-1) != 0] >> 31).astype(np.uint32)
 
 
 def _feature_values(presence: sparse.csr_array, truth: np.ndarray) -> np.ndarray:

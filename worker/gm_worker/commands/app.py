@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gm_worker.logs import configure_logging
-from gm_worker.threads import limit_threads
+from gm_worker.resources import limit_libraries
 from gmcnn.errors import UserError
 
 # Each lives in the module of its name, as `command`.
@@ -77,7 +77,7 @@ def main() -> None:
     configure_logging()
     chosen = next((argument for argument in sys.argv[1:] if not argument.startswith("-")), None)
     if chosen != "consume":  # Which first divides the cores among its processes.
-        limit_threads()
+        limit_libraries()
     try:
         build_app(chosen)(prog_name="gm-worker")
     except BrokenPipeError:  # As after `| head`.

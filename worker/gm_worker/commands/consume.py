@@ -2,9 +2,9 @@ import typer
 
 from gm_worker.commands.options import with_settings
 from gm_worker.logs import configure_logging
+from gm_worker.resources import limit_libraries
 from gm_worker.settings import Settings
 from gm_worker.stopping import StopRequest
-from gm_worker.threads import limit_threads
 
 
 @with_settings()
@@ -15,7 +15,7 @@ def command(settings: Settings) -> None:
     """
     stop = StopRequest()
     configure_logging(settings.log_format, settings.log_level)
-    limit_threads(settings.processes)
+    limit_libraries(settings.processes)
     if settings.processes > 1:
         from gm_worker.supervisor import supervise
 

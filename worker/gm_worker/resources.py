@@ -1,4 +1,4 @@
-"""Keeps numeric libraries from starting a thread for each of the host's cores inside a small container."""
+"""Fits numeric libraries to a small container: no thread for each of the host's cores, and small caches."""
 
 import math
 import os
@@ -16,9 +16,12 @@ def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return cores
 
 
-def limit_threads(processes: int = 1) -> None:
+def limit_libraries(processes: int = 1) -> None:
     """Call before numpy or torch is imported. A value that the user has set stands."""
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(
             variable, os.environ.get("OMP_NUM_THREADS", str(max(cpu_quota() // processes, 1)))
         )
+    # On a CPU, torch keeps a kernel for each of 1,024 batch shapes, which can come to a gigabyte.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "128")
