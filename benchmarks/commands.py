@@ -64,6 +64,13 @@ def seconds_until_ready(brokers: str) -> float:
         return time.perf_counter() - started
 
 
+def gains_from_two_processes(file: Path, rounds: int = 5) -> list[float]:
+    pairs = (
+        [timed("predict", "--input", file, copies=copies)[0] for copies in (1, 2)] for _ in range(rounds)
+    )
+    return sorted(2 * one / two for one, two in pairs)
+
+
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument("--model", required=True)
@@ -109,8 +116,8 @@ def main() -> None:
         ]
         print_table(("Command", "20,000 rows", "200,000 rows"), results)
         (large / "long.jsonl").write_bytes((large / "posts.jsonl").read_bytes() * 4)
-        one, two = (timed("predict", "--input", large / "long.jsonl", copies=copies)[0] for copies in (1, 2))
-        print(f"Two predict processes at once do {2 * one / two:.2f} times the work of one.")
+        gains = ", ".join(f"{gain:.2f}" for gain in gains_from_two_processes(large / "long.jsonl"))
+        print(f"Two predict processes at once do {gains} times the work of one.")
         (small / "few.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows[:5000]))
         seconds, _ = timed("predict", "--explain", "--input", small / "few.jsonl")
         print(f"predict --explain on 5,000 rows: {seconds:.1f} s.")
