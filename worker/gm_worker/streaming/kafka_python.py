@@ -275,7 +275,14 @@ class KafkaPythonClient:
                 self._place(partition): OffsetAndMetadata(offset, "", -1)
                 for partition, offset in offsets.items()
             }
-            self._consumer.commit(places, SETTLE_MS)
+            try:
+                self._consumer.commit(places, SETTLE_MS)
+            except errors.RebalanceInProgressError:
+                # It often joins a second time just after the first. Giving up would repeat the results.
+                self._finish_joining()
+                if not places.keys() <= self._consumer.assignment():
+                    raise
+                self._consumer.commit(places, SETTLE_MS)
 
     def abort(self) -> None:
         with self._translated():
