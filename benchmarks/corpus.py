@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from devtools.services.servers import CACHE
-from gmcnn.data.columns import ReadOptions
-from gmcnn.data.dataset import Dataset, load_dataset
-from gmcnn.data.records import read_rows
+from gmcnn.posts.columns import ReadOptions
+from gmcnn.posts.dataset import Dataset, load_dataset
+from gmcnn.posts.records import read_rows
 from gmcnn.training.vocabulary import detect_languages
 
 

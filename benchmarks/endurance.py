@@ -17,8 +17,8 @@ from benchmarks.measuring import PARTITIONS, broker, print_table, running, wait_
 from devtools.services.redis import Redis
 from devtools.traffic import create_topic, read, send
 from devtools.workers import records
-from gmcnn.data.columns import ReadOptions
-from gmcnn.data.records import read_rows
+from gmcnn.posts.columns import ReadOptions
+from gmcnn.posts.records import read_rows
 
 
 def same_tags(brokers: str, texts: list[str]) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.measuring import print_table
 from gm_worker.feeds.reader import FeedReader
-from gm_worker.settings import FeedSettings
+from gm_worker.settings.feed import FeedSettings
 from tests.samples import case_bytes, feed_cases
 
 _BATCH = 1000

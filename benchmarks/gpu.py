@@ -13,9 +13,9 @@ import torch
 
 from benchmarks.corpus import flat_message
 from benchmarks.measuring import print_table
-from gm_worker.rehearsal import rehearse
-from gm_worker.settings import ModelSettings
-from gm_worker.tagging import Tagged, Tagger
+from gm_worker.commands.rehearsal import rehearse
+from gm_worker.settings.models import ModelSettings
+from gm_worker.tagging.tagger import Tagged, Tagger
 from gmcnn.bundle import Bundle
 from gmcnn.classifier import Classifier
 from gmcnn.engines.choice import Engine

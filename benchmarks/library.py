@@ -10,8 +10,8 @@ from benchmarks.corpus import Corpus, corpus_parser
 from benchmarks.measuring import print_table
 from benchmarks.peers import fasttext_tagger
 from gmcnn.bundle import Bundle
-from gmcnn.data.dataset import load_dataset
 from gmcnn.evaluation.scores import evaluate
+from gmcnn.posts.dataset import load_dataset
 
 
 def rate(tag: Callable[[list[str]], object], texts: list[str], size: int) -> float:

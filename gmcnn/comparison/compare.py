@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from gmcnn.classifier import Classifier
 from gmcnn.comparison.baselines import BASELINES, FEATURES, fit_baseline
-from gmcnn.data.dataset import Dataset
 from gmcnn.errors import UserError
 from gmcnn.evaluation.pages import Axis, Point, write_page
 from gmcnn.evaluation.scores import evaluate, summarise
 from gmcnn.models.registry import ARCHITECTURES
+from gmcnn.posts.dataset import Dataset
 from gmcnn.training.concepts import read_concepts
 from gmcnn.training.recipe import DEV_SHARE, train_model
 from gmcnn.training.settings import Progress, TrainSettings, parse_settings

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmcnn.data.dataset import Dataset
 from gmcnn.errors import UserError
 from gmcnn.evaluation.pages import Axis, Point, write_page
 from gmcnn.evaluation.scores import hard_labels, summarise
+from gmcnn.posts.dataset import Dataset
 from gmcnn.training.memory import chunks_for
 from gmcnn.training.recipe import Branches, Run
 from gmcnn.training.settings import Progress, TrainSettings

@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 from itertools import combinations
 from typing import NamedTuple
 
-from gmcnn.data.columns import comparable
-from gmcnn.data.dataset import Dataset, label_key
+from gmcnn.posts.columns import comparable
+from gmcnn.posts.dataset import Dataset, label_key
 
 FEW_POSTS = 10
 _ALIKE = 0.85

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gmcnn.data.dataset import Dataset
 from gmcnn.evaluation.checks import FEW_POSTS, Finding
+from gmcnn.posts.dataset import Dataset
 from gmcnn.text.encoder import Encoded
 from gmcnn.text.packing import pack
 from gmcnn.text.tokenise import Tokeniser

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gmcnn.classifier import Classifier
-from gmcnn.data.dataset import Dataset
 from gmcnn.engines.probabilities import SCORE_STEPS
+from gmcnn.posts.dataset import Dataset
 
 _CALIBRATION_BINS = 10
 

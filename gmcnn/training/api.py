@@ -9,11 +9,11 @@ from typing import Any
 
 from gmcnn.bundle import Bundle, check_destination
 from gmcnn.classifier import Classifier
-from gmcnn.data.dataset import Dataset, collect, load_dataset
-from gmcnn.data.rows import Row
 from gmcnn.errors import needs_extra
 from gmcnn.evaluation.checks import cheap_findings
 from gmcnn.evaluation.scores import Evaluation
+from gmcnn.posts.dataset import Dataset, collect, load_dataset
+from gmcnn.posts.rows import Row
 from gmcnn.training.settings import Progress, TrainSettings, no_progress
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from gmcnn.data.columns import comparable
-from gmcnn.data.files import tab_separated
 from gmcnn.errors import UserError
 from gmcnn.models.network import Network
+from gmcnn.posts.columns import comparable
+from gmcnn.posts.files import tab_separated
 
 Concepts = dict[str, dict[str, float]]  # Each word's concepts and their weights.
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gmcnn.data.dataset import Dataset
 from gmcnn.errors import needs_extra
 from gmcnn.evaluation.scores import hard_labels, summarise
+from gmcnn.posts.dataset import Dataset
 from gmcnn.training.settings import Progress, TrainSettings
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,6 @@ import torch
 
 from gmcnn.bundle import FORMAT_VERSION, Bundle, Manifest, Scoring
 from gmcnn.classifier import Classifier
-from gmcnn.data.dataset import Dataset
 from gmcnn.engines.devices import choose_device
 from gmcnn.errors import UserError
 from gmcnn.evaluation.scores import Evaluation, evaluate, hard_labels
@@ -18,6 +17,7 @@ from gmcnn.models.batches import predict_logits
 from gmcnn.models.memory import Memory
 from gmcnn.models.network import Network
 from gmcnn.models.registry import find_architecture
+from gmcnn.posts.dataset import Dataset
 from gmcnn.text.characters import build_character_rules
 from gmcnn.text.encoder import RESERVED_WORDS, Encoder, TextSettings
 from gmcnn.text.features import word_rows

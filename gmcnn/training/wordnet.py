@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from gmcnn.data.files import tab_separated
 from gmcnn.errors import UserError
+from gmcnn.posts.files import tab_separated
 
 _ANCESTORS = 3
 _HYPERNYM_POINTERS = ("@", "@i")

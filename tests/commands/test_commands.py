@@ -10,11 +10,11 @@ import pytest
 
 from devtools.workers import PROGRAM, records, run
 from gm_worker.commands.app import COMMANDS
-from gm_worker.configuration import load_settings
-from gm_worker.settings import Settings
+from gm_worker.settings.loading import load_settings
+from gm_worker.settings.worker import Settings
 from gmcnn import UserError
-from gmcnn.data.columns import ReadOptions
-from gmcnn.data.records import read_rows
+from gmcnn.posts.columns import ReadOptions
+from gmcnn.posts.records import read_rows
 from tests.samples import case_bytes, feed_cases, labelled_posts, write_json_lines, write_labelled
 
 AWKWARD = [
@@ -229,10 +229,14 @@ def test_options_win_over_variables_and_variables_over_the_file(tmp_path, monkey
         "UNTIL_END": "true",
     }.items():
         monkeypatch.setenv(f"GM_WORKER_{name}", value)
-    settings = load_settings(Settings, {"brokers": "option", "until_end": None}, file)
-    assert (settings.brokers, settings.input_topic, settings.output_topic) == ("option", "variable", "out")
-    assert (settings.model, settings.until_end, settings.metrics) == (["a", "b"], True, "9464")
-    assert settings.kafka[0].get_secret_value() == "linger.ms=9"
+    settings = load_settings(Settings, {"brokers": "option", "until_end": None}, file).values()
+    assert (settings["brokers"], settings["input_topic"], settings["output_topic"]) == (
+        "option",
+        "variable",
+        "out",
+    )
+    assert (settings["model"], settings["until_end"], settings["metrics"]) == (["a", "b"], True, "9464")
+    assert settings["kafka"][0].get_secret_value() == "linger.ms=9"
 
 
 @pytest.mark.parametrize(

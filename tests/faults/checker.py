@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from devtools.traffic import read
-from gm_worker.settings import ModelSettings
-from gm_worker.tagging import Result, Tagger
+from gm_worker.settings.models import ModelSettings
+from gm_worker.tagging.tagger import Result, Tagger
 from tests.faults.load import PARTITIONS, text_of
 
 

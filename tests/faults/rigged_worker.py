@@ -11,8 +11,8 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 from gm_worker.commands.app import main
-from gm_worker.streaming.client import Aborted
-from gm_worker.streaming.confluent import writer
+from gm_worker.kafka.confluent import writer
+from gm_worker.kafka.contract import Aborted
 from gm_worker.streaming.loop import Loop
 from gm_worker.streaming.offsets import Ledger
 from gm_worker.streaming.tagging_stage import TaggingStage

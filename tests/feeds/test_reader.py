@@ -8,7 +8,7 @@ from gm_worker.feeds.envelopes import UNAVAILABLE
 from gm_worker.feeds.flat_batches import read_all_flat
 from gm_worker.feeds.reader import FeedReader
 from gm_worker.feeds.shapes import _KEYS
-from gm_worker.settings import FeedSettings
+from gm_worker.settings.feed import FeedSettings
 from tests.samples import case_bytes, feed_cases
 
 READER = FeedReader(FeedSettings())

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from gmcnn.data.dataset import Dataset
 from gmcnn.evaluation.checks import cheap_findings
 from gmcnn.evaluation.giveaways import giveaway_findings
 from gmcnn.evaluation.pages import write_report
 from gmcnn.evaluation.scores import Evaluation
+from gmcnn.posts.dataset import Dataset
 from gmcnn.text.characters import build_character_rules
 from gmcnn.text.tokenise import Tokeniser
 from gmcnn.training.calibration import fit_mix

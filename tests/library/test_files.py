@@ -11,11 +11,11 @@ import pytest
 import xlwt
 
 from gmcnn import UserError
-from gmcnn.data.columns import ReadOptions
-from gmcnn.data.dataset import collect, load_dataset
-from gmcnn.data.formats import MAX_RECORD_CHARACTERS
-from gmcnn.data.records import read_rows
-from gmcnn.data.rows import Row
+from gmcnn.posts.columns import ReadOptions
+from gmcnn.posts.dataset import collect, load_dataset
+from gmcnn.posts.formats import MAX_RECORD_CHARACTERS
+from gmcnn.posts.records import read_rows
+from gmcnn.posts.rows import Row
 
 HEADER = ("id", "正文", "标签")
 ROWS = [

@@ -14,10 +14,10 @@ import typer
 
 from devtools.traffic import create_topic, read
 from gm_worker.commands.app import build_app
-from gm_worker.configuration import option_name
-from gm_worker.metrics import Metrics
-from gm_worker.settings import Settings
-from gm_worker.streaming.kafka_config import DEFAULTS, REQUIRED
+from gm_worker.kafka.config import DEFAULTS, REQUIRED
+from gm_worker.process.metrics import Metrics
+from gm_worker.settings.loading import option_name
+from gm_worker.settings.worker import Settings
 from gmcnn.models.registry import ARCHITECTURES
 
 ROOT = Path(__file__).parents[2]
@@ -34,7 +34,7 @@ def blocks(text, language):
 
 def options_table():
     rows = ["| Option | Default | Meaning |", "|---|---|---|"]
-    for name, field in Settings.model_fields.items():
+    for name, field in Settings.options().items():
         default = (
             "required" if field.is_required() else "off" if field.default is False else field.default or ""
         )
@@ -58,7 +58,7 @@ def test_the_references_equal_the_code():
     assert all(f"| `{key}` | {value} |" in page("configuration.md") for key, value in DEFAULTS.items())
     assert all(f"`{key}`" in page("configuration.md") for key in REQUIRED)
     assert all(f"`{name}`" in page("models.md") for name in ARCHITECTURES)
-    assert Settings(**tomllib.loads(blocks(page("configuration.md"), "toml")[0])).metrics == "9464"
+    assert Settings.of(**tomllib.loads(blocks(page("configuration.md"), "toml")[0])).service.metrics == "9464"
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -6,9 +6,10 @@ import pytest
 
 from devtools.traffic import create_topic, read
 from devtools.workers import wait_for
-from gm_worker.settings import ConnectionSettings
-from gm_worker.streaming.client import BY_KEY, Aborted, Disconnected, Outgoing, open_client
-from gm_worker.streaming.kafka_config import kafka_config
+from gm_worker.kafka.clients import open_client
+from gm_worker.kafka.config import kafka_config
+from gm_worker.kafka.contract import BY_KEY, Aborted, Disconnected, Outgoing
+from gm_worker.settings.stream import ConnectionSettings
 
 
 class Owner:

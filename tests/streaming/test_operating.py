@@ -8,10 +8,10 @@ import pytest
 import redis
 
 from devtools.workers import Worker, run, wait_for
-from gm_worker.resources import cpu_quota
+from gm_worker.process.resources import cpu_quota
+from gm_worker.process.supervisor import spread_devices
 from gm_worker.streaming.batch_size import BatchSize
-from gm_worker.supervisor import spread_devices
-from gm_worker.vocabulary_cache import RedisLink
+from gm_worker.tagging.vocabulary_cache import RedisLink
 from gmcnn import load
 from gmcnn.bundle import WEIGHTS, locate
 from tests.samples import flat_messages

@@ -5,10 +5,10 @@ import pytest
 from devtools.services.kafka import PLAIN_PASSWORD, SCRAM_PASSWORD, SCRAM_USER
 from devtools.services.redis import Redis
 from devtools.workers import run, wait_for
-from gm_worker.settings import ConnectionSettings
-from gm_worker.streaming.kafka_config import kafka_config
-from gm_worker.streaming.kafka_python_config import translate
-from gm_worker.vocabulary_cache import RedisLink
+from gm_worker.kafka.config import kafka_config
+from gm_worker.kafka.kafka_python.config import translate
+from gm_worker.settings.stream import ConnectionSettings
+from gm_worker.tagging.vocabulary_cache import RedisLink
 from gmcnn import UserError
 from tests.samples import flat_messages
 

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from gm_worker.logs import configure_logging
-from gm_worker.resources import limit_libraries
+from gm_worker.process.logs import configure_logging
+from gm_worker.process.resources import limit_libraries
 from gmcnn.errors import UserError
 
 # Each lives in the module of its name, as `command`.

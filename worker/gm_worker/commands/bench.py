@@ -13,9 +13,10 @@ from gm_worker.commands import file_options as files
 from gm_worker.commands.demo import SAMPLE_POSTS
 from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_json, print_table
-from gm_worker.settings import FeedSettings, ModelSettings
-from gmcnn.data.columns import ReadOptions
+from gm_worker.settings.feed import FeedSettings
+from gm_worker.settings.models import ModelSettings
 from gmcnn.errors import UserError
+from gmcnn.posts.columns import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +46,9 @@ def command(
 
     It runs the real loop against an in-process broker, whose own work and memory are counted too.
     """
-    from gm_worker.inputs import read_posts
-    from gm_worker.rehearsal import MAX_BYTES, rehearse
-    from gm_worker.tagging import Tagger
+    from gm_worker.commands.rehearsal import MAX_BYTES, rehearse
+    from gm_worker.files.inputs import read_posts
+    from gm_worker.tagging.tagger import Tagger
 
     def as_message(text: str) -> bytes:
         return text.encode() if feed.format == "text" else msgspec.json.encode({"id": "1", "text": text})

@@ -5,7 +5,7 @@ import typer
 
 from gm_worker.commands import file_options as files
 from gm_worker.commands.output import is_terminal, print_json, print_table
-from gmcnn.data.columns import ReadOptions
+from gmcnn.posts.columns import ReadOptions
 
 
 @files.with_read_options(labelled=True)
@@ -17,9 +17,9 @@ def command(
 ) -> None:
     """Count the classes, and look for duplicates, conflicts, leaks and tokens that give a label away."""
     from gmcnn.bundle import Bundle, starter_names
-    from gmcnn.data.dataset import load_dataset
     from gmcnn.evaluation.checks import cheap_findings
     from gmcnn.evaluation.giveaways import giveaway_findings
+    from gmcnn.posts.dataset import load_dataset
     from gmcnn.text.tokenise import Tokeniser
 
     dataset, *others = (load_dataset(path, options) for path in (data, dev, test) if path)

@@ -27,10 +27,10 @@ def command() -> None:
     import msgspec
 
     from gm_worker.commands.predict import print_predictions
-    from gm_worker.prediction import Predictions
-    from gm_worker.rehearsal import rehearse
-    from gm_worker.settings import ModelSettings
-    from gm_worker.tagging import Result, Tagger
+    from gm_worker.commands.rehearsal import rehearse
+    from gm_worker.files.prediction import Predictions
+    from gm_worker.settings.models import ModelSettings
+    from gm_worker.tagging.tagger import Result, Tagger
 
     texts = islice(cycle(SAMPLE_POSTS), _MESSAGES)
     messages = [msgspec.json.encode({"id": str(number), "text": text}) for number, text in enumerate(texts)]

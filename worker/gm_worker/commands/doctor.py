@@ -2,7 +2,7 @@ import typer
 
 from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import print_records
-from gm_worker.settings import Settings
+from gm_worker.settings.worker import Settings
 
 
 @with_settings()
@@ -11,7 +11,7 @@ def command(settings: Settings) -> None:
 
     It takes the options of consume, and changes nothing.
     """
-    from gm_worker.diagnosis import diagnose
+    from gm_worker.commands.diagnosis import diagnose
 
     checks = list(diagnose(settings))
     print_records(check._asdict() for check in checks)

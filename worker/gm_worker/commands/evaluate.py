@@ -6,7 +6,7 @@ import typer
 
 from gm_worker.commands import file_options as files
 from gm_worker.commands.output import is_terminal, print_json, print_table
-from gmcnn.data.columns import ReadOptions
+from gmcnn.posts.columns import ReadOptions
 
 if TYPE_CHECKING:
     from gmcnn.evaluation.scores import Evaluation
@@ -33,9 +33,9 @@ def command(
     """Score a model on labelled posts. A post that gets no tag counts as a miss."""
     from gmcnn.bundle import SHOWN_DIGITS
     from gmcnn.classifier import load
-    from gmcnn.data.dataset import load_dataset
     from gmcnn.evaluation.pages import write_report
     from gmcnn.evaluation.scores import evaluate
+    from gmcnn.posts.dataset import load_dataset
 
     classifier = load(model, device=device)
     evaluation = evaluate(classifier, load_dataset(data, options), min_score=min_score)

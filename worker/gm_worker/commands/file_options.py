@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from gm_worker.commands.signatures import Command, expand
-from gmcnn.data.columns import ReadOptions
+from gmcnn.posts.columns import ReadOptions
 
 _READ_OPTIONS = {
     "text_column": "The text's column: a name, or a number from 1 if there is no header.",

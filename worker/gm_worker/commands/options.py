@@ -8,19 +8,21 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from gm_worker import settings
 from gm_worker.commands.signatures import Command, expand
-from gm_worker.configuration import load_settings, option_name
-from gm_worker.settings import Section
+from gm_worker.settings.feed import FeedSettings
+from gm_worker.settings.loading import load_settings, option_name
+from gm_worker.settings.models import ModelSettings
+from gm_worker.settings.section import Section
+from gm_worker.settings.stream import SourceSettings, StreamSettings
+from gm_worker.settings.worker import Settings
 from gmcnn.errors import UserError
 
 _PANELS: dict[type[Section], str] = {
-    settings.ClusterSettings: "Kafka",
-    settings.StreamSettings: "Delivery",
-    settings.ModelSettings: "Models",
-    settings.FeedSettings: "Messages",
-    settings.ServiceSettings: "Operating",
-    settings.LogSettings: "Operating",
+    SourceSettings: "Kafka",
+    StreamSettings: "Delivery",
+    ModelSettings: "Models",
+    FeedSettings: "Messages",
+    Settings: "Operating",
 }
 _CONFIG = Annotated[
     Path | None, typer.Option(envvar="GM_WORKER_CONFIG", help="A TOML file of these settings.")
@@ -38,7 +40,7 @@ def with_settings(*, unless_given: str = "", hidden: tuple[str, ...] = ()) -> Ca
             return None
         try:
             return load_settings(
-                section, {name: arguments.get(name) for name in section.model_fields}, arguments["config"]
+                section, {name: arguments.get(name) for name in section.options()}, arguments["config"]
             )
         except UserError as error:
             raise (
@@ -51,7 +53,7 @@ def with_settings(*, unless_given: str = "", hidden: tuple[str, ...] = ()) -> Ca
             kind, *optional = get_args(parameter.annotation) or [parameter.annotation]
             if isinstance(kind, type) and issubclass(kind, Section):
                 loaders[parameter.name] = partial(load, kind, bool(optional))
-                options |= {name: _option(kind, name) for name in kind.model_fields if name not in hidden}
+                options |= {name: _option(kind, name) for name in kind.options() if name not in hidden}
         return expand(command, loaders, options | {"config": _CONFIG})
 
     return decorate
@@ -59,7 +61,7 @@ def with_settings(*, unless_given: str = "", hidden: tuple[str, ...] = ()) -> Ca
 
 def _option(section: type[Section], name: str) -> Any:
     """Its default is None, so that a variable or the file can supply the value. pydantic checks it."""
-    field = section.model_fields[name]
+    field = section.options()[name]
     kind: Any = (
         list[str] if get_origin(field.annotation) is list else bool if field.annotation is bool else str
     )
@@ -73,6 +75,6 @@ def _option(section: type[Section], name: str) -> Any:
         option_name(name),
         help=description,
         metavar=" " if kind is bool else "N" if is_number else "TEXT",
-        rich_help_panel=next(panel for owner, panel in _PANELS.items() if name in owner.model_fields),
+        rich_help_panel=next(panel for owner, panel in _PANELS.items() if name in owner.options()),
     )
     return Annotated[kind | None, option]

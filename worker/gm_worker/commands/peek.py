@@ -9,8 +9,10 @@ from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_records
 from gm_worker.feeds.reader import FeedReader
 from gm_worker.feeds.reading import Reading
-from gm_worker.settings import ClusterSettings, FeedSettings, ModelSettings
-from gmcnn.data.columns import ReadOptions
+from gm_worker.settings.feed import FeedSettings
+from gm_worker.settings.models import ModelSettings
+from gm_worker.settings.stream import SourceSettings
+from gmcnn.posts.columns import ReadOptions
 
 if TYPE_CHECKING:
     from gmcnn.text.tokenise import Tokeniser
@@ -22,7 +24,7 @@ _SHOWN_CHARACTERS = 300
 @files.with_read_options(labelled=False)
 def command(
     options: ReadOptions,
-    cluster: ClusterSettings | None,
+    cluster: SourceSettings | None,
     models: ModelSettings,
     feed: FeedSettings,
     input: Annotated[
@@ -33,7 +35,7 @@ def command(
     ] = None,
 ) -> None:
     """Show what would be read from a file or a topic, down to the tokens. Commits nothing."""
-    from gm_worker.inputs import read_posts
+    from gm_worker.files.inputs import read_posts
     from gmcnn.bundle import Bundle, starter_names
     from gmcnn.text.tokenise import Tokeniser
 
@@ -49,13 +51,13 @@ def command(
     )
 
 
-def _from_topic(cluster: ClusterSettings, feed: FeedSettings) -> Iterator[Reading]:
+def _from_topic(cluster: SourceSettings, feed: FeedSettings) -> Iterator[Reading]:
+    from gm_worker.process.runner import connected
     from gm_worker.streaming.browsing import browse
-    from gm_worker.streaming.runner import connected
 
     reader = FeedReader(feed)
-    with connected(cluster, cluster.input_topic) as client:
-        for batch in browse(client, cluster.input_topic):
+    with connected(cluster.connection, cluster.input.input_topic) as client:
+        for batch in browse(client, cluster.input.input_topic):
             for value in batch.values:
                 yield from reader.read(value)
 

@@ -10,12 +10,13 @@ import typer
 from gm_worker.commands import file_options as files
 from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_table, printable
-from gm_worker.settings import FeedSettings, ModelSettings
-from gmcnn.data.columns import ReadOptions
+from gm_worker.settings.feed import FeedSettings
+from gm_worker.settings.models import ModelSettings
 from gmcnn.errors import UserError
+from gmcnn.posts.columns import ReadOptions
 
 if TYPE_CHECKING:
-    from gm_worker.prediction import Predictions
+    from gm_worker.files.prediction import Predictions
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +45,10 @@ def command(
         and Path(texts[0]).is_file()
     ):
         raise UserError(f"{texts[0]} is a file. To tag its rows, give --input {texts[0]}.")
-    from gm_worker.export import check_export, export, write_json_lines
     from gm_worker.feeds.reading import post
-    from gm_worker.inputs import read_posts
-    from gm_worker.prediction import Predictor
+    from gm_worker.files.export import check_export, export, write_json_lines
+    from gm_worker.files.inputs import read_posts
+    from gm_worker.files.prediction import Predictor
 
     if out:
         check_export(out, input)
@@ -90,7 +91,7 @@ def _counted(batches: Iterable["Predictions"]) -> Iterator["Predictions"]:
 def print_predictions(batch: "Predictions") -> None:
     from rich.text import Text
 
-    from gm_worker.prediction import decode_tag
+    from gm_worker.files.prediction import decode_tag
 
     rows = []
     for result, text in zip(*batch, strict=True):

@@ -6,8 +6,8 @@ import typer
 
 from gm_worker.commands import file_options as files
 from gm_worker.commands.output import is_terminal, print_json, print_table, progress_bar
-from gmcnn.data.columns import ReadOptions
 from gmcnn.errors import needs_extra
+from gmcnn.posts.columns import ReadOptions
 from gmcnn.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def command(
     device: files.Device = "auto",
 ) -> None:
     """Score each chunk count, from a handful to no pooling, against MInput's size and sparsity."""
-    from gmcnn.data.dataset import load_dataset
+    from gmcnn.posts.dataset import load_dataset
 
     with needs_extra("torch", "sweep"):
         from gmcnn.comparison.sweep import HEADINGS, sweep, write_sweep_page

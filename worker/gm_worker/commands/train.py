@@ -7,8 +7,8 @@ import typer
 from gm_worker.commands import file_options as files
 from gm_worker.commands.evaluate import print_evaluation
 from gm_worker.commands.output import progress_bar
-from gmcnn.data.columns import ReadOptions
 from gmcnn.errors import UserError
+from gmcnn.posts.columns import ReadOptions
 from gmcnn.training.settings import TrainSettings, parse_settings
 
 log = logging.getLogger(__name__)
@@ -61,10 +61,10 @@ def command(
     ] = None,
 ) -> None:
     """Train a model on labelled posts, and print its dev scores."""
-    from gm_worker.inputs import read_posts
-    from gm_worker.settings import FeedSettings
+    from gm_worker.files.inputs import read_posts
+    from gm_worker.settings.feed import FeedSettings
     from gmcnn.bundle import SHOWN_DIGITS
-    from gmcnn.data.dataset import load_dataset
+    from gmcnn.posts.dataset import load_dataset
     from gmcnn.training.api import train_and_save
 
     if unlabelled and not teacher:

@@ -25,7 +25,7 @@ from gm_worker.feeds.reading import (
     skip,
 )
 from gm_worker.feeds.shapes import Decode, decode_outline, direct_decoder, shapes_with
-from gm_worker.settings import FeedSettings
+from gm_worker.settings.feed import FeedSettings
 
 MAX_ENVELOPES = 8
 NO_TEXT = "the message has no text in a known place; give --text-field"

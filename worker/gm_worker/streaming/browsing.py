@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from gm_worker.streaming.client import SETTLE_TIMEOUT_S, Batch, Client, Disconnected
+from gm_worker.kafka.contract import SETTLE_TIMEOUT_S, Batch, Client, Disconnected
 from gm_worker.streaming.offsets import FinishLine
 from gm_worker.streaming.topics import existing_partitions
 

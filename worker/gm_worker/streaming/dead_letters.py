@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gm_worker.streaming.client import Batch, Client, Headers, Outgoing
+from gm_worker.kafka.contract import Batch, Client, Headers, Outgoing
 from gm_worker.streaming.topics import Destination
 
 _OURS = tuple(f"gm-{name}" for name in ("reason", "topic", "partition", "offset", "truncated", "replays"))

@@ -12,9 +12,9 @@ from collections import deque
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from gm_worker.settings import StreamSettings
+from gm_worker.kafka.contract import REQUEST_TIMEOUT_S, Aborted, Batch, Client, Disconnected, Offsets
+from gm_worker.settings.stream import LoopSettings
 from gm_worker.streaming.batch_size import BatchSize
-from gm_worker.streaming.client import REQUEST_TIMEOUT_S, Aborted, Batch, Client, Disconnected, Offsets
 from gm_worker.streaming.offsets import FinishLine, Ledger
 from gm_worker.streaming.probation import Probation
 from gm_worker.streaming.work import Observer, Stage, Tally, Work
@@ -38,7 +38,7 @@ class Loop:
         self,
         client: Client,
         stage: Stage,
-        settings: StreamSettings,
+        settings: LoopSettings,
         *,
         observer: Observer,
         probation: Probation,

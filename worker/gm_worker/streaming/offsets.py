@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from gm_worker.streaming.client import Batch, Client, Offsets
+from gm_worker.kafka.contract import Batch, Client, Offsets
 
 
 class Ledger:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gm_worker.streaming.client import Batch, Client, Outgoing
+from gm_worker.kafka.contract import Batch, Client, Outgoing
 from gm_worker.streaming.dead_letters import REPLAYS_HEADER, Letter, record_bytes, users_headers
 from gm_worker.streaming.topics import existing_partitions, prepare_destination
 from gm_worker.streaming.work import Tally, Work

@@ -8,12 +8,12 @@ import msgspec
 
 from gm_worker.feeds.reader import FeedReader
 from gm_worker.feeds.reading import Readings
-from gm_worker.settings import Settings
-from gm_worker.streaming.client import Batch, Client, Outgoing
+from gm_worker.kafka.contract import Batch, Client, Outgoing
+from gm_worker.settings.worker import Settings
 from gm_worker.streaming.dead_letters import dead_letters
 from gm_worker.streaming.topics import prepare_destination
 from gm_worker.streaming.work import Observer, Tally, Work
-from gm_worker.tagging import Result, Tagged, Tagger
+from gm_worker.tagging.tagger import Result, Tagged, Tagger
 from gmcnn.errors import UserError
 
 _encode = msgspec.json.Encoder().encode
@@ -30,12 +30,12 @@ class TaggingStage:
         self, settings: Settings, tagger: Tagger, observer: Observer, client: Client, partition_count: int
     ) -> None:
         self._settings, self._tagger, self._observer, self._client = settings, tagger, observer, client
-        self._reader = FeedReader(settings)
-        self._output = prepare_destination(client, settings.output_topic, partition_count)
-        self._dead_letters = prepare_destination(client, settings.dead_letters, partition_count)
+        self._reader = FeedReader(settings.feed)
+        self._output = prepare_destination(client, settings.stream.output.results, partition_count)
+        self._dead_letters = prepare_destination(client, settings.stream.output.dead_letters, partition_count)
         if self._dead_letters.is_compacted:
             raise UserError(
-                f"The topic {settings.dead_letters} is compacted, which would drop dead letters. "
+                f"The topic {settings.stream.output.dead_letters} is compacted, which would drop dead letters. "
                 "Set its cleanup.policy to delete, or choose another --dead-letter-topic."
             )
         self.destinations = [self._output, self._dead_letters]
@@ -59,11 +59,15 @@ class TaggingStage:
 
     def _write(self, batch: Batch, readings: Readings, tagged: Tagged) -> tuple[list[Outgoing], Tally]:
         posts = batch if readings.rows is None else batch.select(readings.rows)
-        sources = map(Source, repeat(self._settings.input_topic), posts.partitions, posts.offsets)
+        sources = map(
+            Source, repeat(self._settings.stream.input.input_topic), posts.partitions, posts.offsets
+        )
         is_deleted = [False] * len(posts)
         for place in readings.deletes:
             is_deleted[place] = True
-        fields = map(cache(self._reader.kept_fields), posts.values) if self._settings.keep else repeat(None)
+        fields = (
+            map(cache(self._reader.kept_fields), posts.values) if self._settings.feed.keep else repeat(None)
+        )
         # Made and encoded one at a time, so that each reuses the memory of the last.
         values = list(map(_encode, map(Result, readings.ids, tagged.tags, sources, is_deleted, fields)))
 
@@ -78,7 +82,9 @@ class TaggingStage:
         outgoing = [Outgoing(self._output.name, values, posts.keys, self._output.partitions_for(posts))]
         if rejects:
             outgoing.append(
-                dead_letters(batch, rejects, self._settings.input_topic, self._dead_letters, self._client)
+                dead_letters(
+                    batch, rejects, self._settings.stream.input.input_topic, self._dead_letters, self._client
+                )
             )
         outcomes = Counter(
             post=len(values) - deletes, delete=deletes, skip=readings.skips, reject=len(rejects)

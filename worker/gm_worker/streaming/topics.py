@@ -4,7 +4,7 @@ import logging
 import time
 from typing import NamedTuple
 
-from gm_worker.streaming.client import BY_KEY, REQUEST_TIMEOUT_S, Batch, Client, Disconnected
+from gm_worker.kafka.contract import BY_KEY, REQUEST_TIMEOUT_S, Batch, Client, Disconnected
 from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)

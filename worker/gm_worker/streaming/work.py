@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import NamedTuple, Protocol
 
-from gm_worker.streaming.client import Batch, Outgoing
+from gm_worker.kafka.contract import Batch, Outgoing
 from gm_worker.streaming.topics import Destination
 
 

@@ -1,0 +1,144 @@
+"""Labelled posts in memory, and how they are split."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from gmcnn.errors import UserError
+from gmcnn.posts.columns import ReadOptions, comparable
+from gmcnn.posts.records import read_rows
+from gmcnn.posts.rows import Row
+
+log = logging.getLogger(__name__)
+
+_USUAL_SEPARATORS = re.compile("[,;|，；、]")
+
+
+def label_key(label: str) -> str:
+    """Labels are the same if they differ only in case, width, spaces, a full stop, or as 1 and 1.0 do."""
+    return comparable(label).replace(" ", "").rstrip(".。").removesuffix(".0") or label
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    texts: list[str]
+    labels: list[tuple[str, ...]]
+    unlabelled: list[str] = field(default_factory=list)
+    left_out: dict[str, list[int]] = field(default_factory=dict)  # Row numbers, by reason.
+
+    @cached_property
+    def label_counts(self) -> Counter[str]:
+        return Counter(chain.from_iterable(self.labels))
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return tuple(sorted(self.label_counts, key=label_key))
+
+    @property
+    def is_multi_label(self) -> bool:
+        return any(len(labels) > 1 for labels in self.labels)
+
+    def truth(self, label_names: Sequence[str]) -> np.ndarray:
+        """Boolean [post, label]. A label that is not among `label_names` is an error."""
+        columns = {label_key(name): column for column, name in enumerate(label_names)}
+        column_of = {label: columns.get(label_key(label)) for label in self.label_counts}
+        for label, column in column_of.items():
+            if column is None:
+                close = get_close_matches(label, label_names, n=1)
+                raise UserError(
+                    f"{self.name} has the label {label!r} ({self.label_counts[label]} rows), which training "
+                    f"lacks. {f'Is it {close[0]!r}? ' if close else ''}Rename it or remove those rows; "
+                    f"the labels are: {', '.join(label_names[:30])}."
+                )
+        truth = np.zeros((len(self.texts), len(label_names)), bool)
+        for row, labels in enumerate(self.labels):
+            for label in labels:
+                truth[row, column_of[label]] = True
+        return truth
+
+    def select(self, rows: Iterable[int]) -> "Dataset":
+        rows = list(rows)
+        return replace(
+            self, texts=[self.texts[row] for row in rows], labels=[self.labels[row] for row in rows]
+        )
+
+    def split(self, share: float, *, seed: int, most: int = 4000) -> tuple["Dataset", "Dataset"]:
+        """Holds out about `share` of each class. Copies of a text stay together; each class keeps a row."""
+        copies: dict[str, list[int]] = defaultdict(list)
+        for row, text in enumerate(self.texts):
+            copies[text].append(row)
+        by_class: dict[str, list[list[int]]] = defaultdict(list)
+        for rows in copies.values():
+            by_class[min(self.labels[rows[0]], key=self.label_counts.__getitem__)].append(rows)
+        share = min(share, most / len(self.texts))
+        random = np.random.default_rng(seed)
+        held = np.zeros(len(self.texts), bool)
+        for groups in by_class.values():
+            count = min(max(round(share * len(groups)), 1), len(groups) - 1)
+            for index in random.permutation(len(groups))[:count]:
+                held[groups[index]] = True
+        lacking = set(self.label_counts).difference(*(self.labels[row] for row in np.flatnonzero(~held)))
+        for rows in copies.values() if lacking else ():
+            if supplied := lacking.intersection(chain.from_iterable(self.labels[row] for row in rows)):
+                held[rows], lacking = False, lacking - supplied
+        if not held.any():
+            raise UserError(
+                f"{self.name} has too few posts to hold any out. Label at least two for each class."
+            )
+        return self.select(np.flatnonzero(~held)), self.select(np.flatnonzero(held))
+
+
+def load_dataset(path: str | Path, options: ReadOptions | None = None) -> Dataset:
+    options = options or ReadOptions()
+    return collect(Path(path).name, read_rows(path, options, labelled=True), options.label_separator)
+
+
+def collect(name: str, rows: Iterable[Row], separator: str | None = None) -> Dataset:
+    texts, raw_labels, unlabelled, left_out = [], [], [], defaultdict(list)
+    for row in rows:
+        parts = [part for label in row.labels for part in label.split(separator)] if separator else row.labels
+        labels = [" ".join(part.split()) for part in parts if part.strip()]
+        if row.problem or not row.text.strip():
+            left_out[row.problem or "the text is blank"].append(row.number)
+        elif not labels:
+            left_out["the label is blank, so the post counts as unlabelled"].append(row.number)
+            unlabelled.append(row.text)
+        else:
+            texts.append(row.text)
+            raw_labels.append(labels)
+    if not texts:
+        reason = max(left_out, key=lambda reason: len(left_out[reason]), default="it has no rows")
+        raise UserError(f"{name} has no labelled posts: {reason}.")
+    for reason, numbers in left_out.items():
+        examples = ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
+        log.warning("%s: left out %d rows (%s): %s", name, len(numbers), examples, reason)
+    spelling = _commonest_spellings(Counter(chain.from_iterable(raw_labels)))
+    _refuse_joined_labels(name, set(spelling.values()))
+    merged = [tuple(dict.fromkeys(spelling[label] for label in labels)) for labels in raw_labels]
+    return Dataset(name, texts, merged, unlabelled, dict(left_out))
+
+
+def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
+    commonest: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: (-counts[label], label != label_key(label))):
+        commonest.setdefault(label_key(label), label)
+    return {label: commonest[label_key(label)] for label in counts}
+
+
+def _refuse_joined_labels(name: str, labels: set[str]) -> None:
+    for label in sorted(labels):
+        separator = _USUAL_SEPARATORS.search(label)
+        if separator and all(part.strip() in labels for part in label.split(separator[0])):
+            raise UserError(
+                f"{name} has the label {label!r}, which looks like several. If a post can have more than "
+                f"one label, give --label-separator '{separator[0]}'; if not, rename it."
+            )

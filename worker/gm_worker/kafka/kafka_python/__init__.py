@@ -1,0 +1,1 @@
+"""The second client: kafka-python, for the logins that librdkafka's wheel lacks."""

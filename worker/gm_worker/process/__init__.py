@@ -1,0 +1,1 @@
+"""A running worker: its connections, supervisor, signals, health, metrics and logs."""

@@ -1,0 +1,78 @@
+"""One worker process: its models, cache and metrics around the stream."""
+
+import gc
+import logging
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from gm_worker.feeds.reading import OUTCOMES
+from gm_worker.kafka.config import kafka_config
+from gm_worker.process.runner import run_stream
+from gm_worker.settings.worker import Settings
+from gm_worker.streaming.tagging_stage import TaggingStage
+from gm_worker.streaming.work import Observer
+from gm_worker.tagging.swapping import ModelWatcher
+from gm_worker.tagging.tagger import ServedModel, Tagger
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    settings: Settings,
+    should_stop: Callable[[], bool],
+    *,
+    supervised_id: str | None = None,
+    is_restart: bool = False,
+) -> None:
+    """Runs until told to stop or, with `until_end`, done."""
+    kafka_config(settings.stream.connection)  # Refuses a wrong setting before the slow part.
+    tagger = Tagger(settings.models)
+    redis = None
+    if settings.service.redis:  # Its client takes a fifth of a second to import.
+        from gm_worker.tagging.vocabulary_cache import RedisLink
+
+        redis = RedisLink(settings.service.redis.get_secret_value())
+
+    def prepare(model: ServedModel) -> None:
+        model.warm_up()
+        if redis:
+            model.classifier.encoder.resolver.shared = redis.cache_for(model.classifier.fingerprint)
+
+    for model in tagger.models:
+        prepare(model)
+        log.info(
+            "Serving %s as %s on %s, with the %s engine",
+            model.task,
+            model.fingerprint,
+            model.classifier.device,
+            model.classifier.engine.name,
+        )
+    gc.freeze()  # Spares each collection a walk over numba's and the models' objects.
+
+    with ExitStack() as stack:
+        if redis:
+            stack.callback(redis.close)
+        observer = Observer()
+        if settings.service.metrics:
+            from gm_worker.process.health import serving_health
+            from gm_worker.process.metrics import Metrics
+
+            observer = Metrics(tagger, redis_is_up=lambda: bool(redis and redis.is_up))
+            if not supervised_id:
+                stack.enter_context(serving_health(settings.service, observer.registry))
+        stack.enter_context(ModelWatcher(tagger, prepare, observer.happened).watching())
+        run_stream(
+            settings.stream,
+            partial(TaggingStage, settings, tagger, observer),
+            observer=observer,
+            should_stop=should_stop,
+            worker_id=supervised_id or uuid.uuid4().hex,
+            is_restart=is_restart,
+        )
+    outcomes = observer.total.outcomes
+    log.info(
+        "Stopped after %d posts, %d deletes, %d skips and %d dead letters",
+        *(outcomes[name] for name in OUTCOMES),
+    )

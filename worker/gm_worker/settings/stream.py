@@ -1,0 +1,100 @@
+"""The cluster, its topics, and how results are delivered."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from gm_worker.settings.section import Section, Topic, items_split_at
+from gmcnn.errors import UserError
+
+
+class ConnectionSettings(Section, frozen=True):
+    brokers: str = Field(min_length=1, description="HOST:PORT of one or more brokers, with commas between.")
+    client: Literal["confluent", "kafka-python"] = Field(
+        "confluent", description="The Kafka client. kafka-python is at-least-once only."
+    )
+    kafka_config: Path | None = Field(
+        None, description="A file of KEY=VALUE Kafka settings, by librdkafka's names."
+    )
+    kafka: Annotated[list[SecretStr], items_split_at("\n")] = Field(
+        [], description="One KEY=VALUE Kafka setting; repeat for several."
+    )
+
+
+class InputSettings(Section, frozen=True):
+    input_topic: Topic = Field(description="The topic of posts.")
+
+
+class OutputSettings(Section, frozen=True):
+    """`dead-letters show` needs only one of the two topics."""
+
+    output_topic: Topic | None = Field(None, description="The topic for results. Created if missing.")
+    dead_letter_topic: Topic | None = Field(
+        None, description="The topic for unreadable messages. Default: the output's name plus .dead-letters."
+    )
+
+    @property
+    def results(self) -> str:
+        if not self.output_topic:
+            raise UserError("Give --output-topic.")
+        return self.output_topic
+
+    @property
+    def dead_letters(self) -> str:
+        return self.dead_letter_topic or f"{self.results}.dead-letters"
+
+
+class LoopSettings(Section, frozen=True):
+    delivery: Literal["exactly-once", "at-least-once"] = Field(
+        "exactly-once", description="The delivery guarantee."
+    )
+    group: str | None = Field(
+        None, min_length=1, description="The consumer group. Default: gm-worker. plus the output's name."
+    )
+    batch_size: int = Field(4000, ge=1, le=100_000, description="The most messages in a batch.")
+    batch_wait_ms: float = Field(
+        1, ge=0, le=1000, description="How long a batch waits after its first message."
+    )
+    commit_interval_ms: float = Field(
+        60, ge=0, le=2000, description="How often results and offsets are committed."
+    )
+    outage_limit_s: float = Field(
+        300, gt=0, description="Exit after this long without being able to commit or connect."
+    )
+    allow_unreadable_start: bool = Field(
+        False, description="Go on even if a new group meets 1,000 unreadable messages before any post."
+    )
+    until_end: bool = Field(
+        False, description="Stop once all that was on the topic at the start is committed."
+    )
+
+
+class SourceSettings(Section, frozen=True):
+    """A topic to look at."""
+
+    connection: ConnectionSettings
+    input: InputSettings
+
+
+class StreamSettings(Section, frozen=True):
+    connection: ConnectionSettings
+    input: InputSettings
+    output: OutputSettings
+    loop: LoopSettings
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.connection.client == "kafka-python" and self.loop.delivery == "exactly-once":
+            raise ValueError(
+                "kafka-python cannot deliver exactly once. "
+                "Add --delivery at-least-once, or use --client confluent"
+            )
+        if len({self.input.input_topic, self.output.results, self.output.dead_letters}) < 3:
+            raise ValueError("The input, output and dead-letter topics must all differ")
+        return self
+
+    @property
+    def group_id(self) -> str:
+        # A fixed default would have two unrelated workers on one input split its posts between them.
+        return self.loop.group or f"gm-worker.{self.output.results}"

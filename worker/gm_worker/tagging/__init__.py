@@ -1,0 +1,1 @@
+"""Models to results: the tagger, the result itself, swapping models, and the vocabulary cache."""

@@ -1,0 +1,59 @@
+"""Serves a new model, without a restart, when the folder or link behind --model changes."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from gm_worker.tagging.tagger import ServedModel, Tagger, folder_state
+
+log = logging.getLogger(__name__)
+
+CHECK_EVERY_S = 1.0
+
+
+class ModelWatcher:
+    """Loads and warms a changed model on its own thread. The loop takes it up with its next batch."""
+
+    def __init__(
+        self, tagger: Tagger, prepare: Callable[[ServedModel], None], count: Callable[[str], None]
+    ) -> None:
+        self._tagger, self._prepare, self._count = tagger, prepare, count
+        self._tried = [model.folder_state for model in tagger.models]
+        self._seen = list(self._tried)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(CHECK_EVERY_S):
+                self.check()
+
+        threading.Thread(target=watch, name="model-watcher", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def check(self) -> None:
+        for place, model in enumerate(self._tagger.models):
+            state = folder_state(model.name)
+            # A folder that is still being copied changes between two looks.
+            if state == self._seen[place] != self._tried[place]:
+                self._tried[place] = state
+                self._swap(place, model)
+            self._seen[place] = state
+
+    def _swap(self, place: int, old: ServedModel) -> None:
+        try:
+            new = ServedModel(old.name, old.classifier.device)
+            self._prepare(new)
+        except Exception as error:  # Whatever is wrong with the new model, the old one still works.
+            log.error("Still serving %s: %s", old.fingerprint, error)
+            self._count("model_load_failures")
+            return
+        models = self._tagger.models
+        self._tagger.models = (*models[:place], new, *models[place + 1 :])
+        self._count("model_swaps")
+        log.info("Now serving %s as %s, in place of %s", new.task, new.fingerprint, old.fingerprint)
