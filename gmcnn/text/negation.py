@@ -20,9 +20,10 @@ not no never neither nor none nothing nobody noone nowhere without hardly barely
 """
 _CONTRACTED = "ain aren can couldn didn doesn don hadn hasn haven isn mustn shouldn wasn weren won wouldn"
 _CHINESE_NEGATORS = """
-不 没 没有 没什么 没啥 没人 木有 不是 不太 不大 不怎么 不怎么样 不算 不够 不再 不会 不用 不必 不要 不能 不想 不曾 不很
-不甚 不觉 不值 不值得 不至于 不见得 不觉得 并不 并非 并未 并没有 并不是 绝不 决不 绝非 毫不 毫无 从不 从未 从没 从来不
-永不 很不 太不 真不 都不 也不 丝毫不 谈不上 算不上 说不上 称不上 算不得 用不着 犯不着 无需 无须 未 别 莫 勿
+不 没 没有 没什么 没啥 没人 木有 不是 不太 不大 不怎么 不怎么样 不算 不够 不再 不会
+不用 不必 不要 不能 不想 不曾 不很 不甚 不觉 不值 不值得 不至于 不见得 不觉得 并不 并非
+并未 并没有 并不是 绝不 决不 绝非 毫不 毫无 从不 从未 从没 从来不 永不 很不 太不 真不
+都不 也不 丝毫不 谈不上 算不上 说不上 称不上 算不得 用不着 犯不着 无需 无须 未 别 莫 勿
 """
 # A new clause, or an idiom that denies nothing: "not only", "can't wait", 不要太.
 _ENDINGS = """
