@@ -4,6 +4,7 @@ The table is built from unicodedata and OpenCC when a model is trained, and is s
 model. Serving therefore reads text the same way under any version of Python.
 """
 
+import re
 import sys
 import unicodedata
 from functools import cache
@@ -11,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from gmcnn.cache import cached_arrays, read_only
+from gmcnn.compiled.jit import inlined
 
 # Kinds from LETTER on can spell a word. LETTER to DIGIT join into one token.
 DROPPED, SPACE, JOINER, PUNCTUATION, LETTER, CAPITAL, DIGIT, HAN, EMOJI = range(9)
@@ -19,7 +21,21 @@ KIND_SHIFT = 24
 CODE_MASK = (1 << KIND_SHIFT) - 1
 TABLE_SIZE = 0x32400  # Beyond lie only tags, variation selectors and private use, which are dropped.
 
+# The one definition of a Chinese character: Unicode's blocks of ideographs.
+_CHINESE_BLOCKS = ((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF))
+FIRST_CHINESE = _CHINESE_BLOCKS[0][0]
+CHINESE_RANGES = "".join(f"{first:c}-{last:c}" for first, last in _CHINESE_BLOCKS)  # For a regex's [].
+CHINESE = re.compile(f"[{CHINESE_RANGES}]+")
+
 _PLAIN_FORMS = dict(zip("‘’ʼ`´“”「」–—―", "'''''\"\"\"\"---", strict=True))
+
+
+@inlined
+def is_chinese(code: int) -> bool:
+    found = False
+    for first, last in _CHINESE_BLOCKS:
+        found |= first <= code <= last
+    return found
 
 
 @cache
@@ -79,7 +95,7 @@ def _kind(character: str, *, capital: bool) -> int:
         return EMOJI
     if category[0] in "ZC" or character == "\ufffd":
         return SPACE
-    if unicodedata.name(character, "").startswith("CJK UNIFIED"):
+    if CHINESE.match(character):
         return HAN
     if category == "Nd":
         return DIGIT

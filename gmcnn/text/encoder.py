@@ -10,6 +10,7 @@ from numba import uint64
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.perfect_hash import PerfectHash, find, span_key
 from gmcnn.text.characters import DIGIT, LETTER, PUNCTUATION
+from gmcnn.text.negation import Negation
 from gmcnn.text.packing import Packed, pack
 from gmcnn.text.resolver import Resolver
 from gmcnn.text.respelling import LONGEST_RESOLVED, STOP_WORD_FLAG
@@ -23,6 +24,7 @@ EDGE, UNKNOWN, NUMBER = range(3)
 class TextSettings(msgspec.Struct, frozen=True):
     unit: Literal["word", "character"] = "word"
     stop_words: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()  # Names of groups of people, which the model reads as one word.
 
 
 class Encoded(NamedTuple):
@@ -57,6 +59,7 @@ class Encoder:
         entries = np.arange(len(words)) + STOP_WORD_FLAG * np.isin(keys, pack(settings.stop_words).keys())
         self._table = PerfectHash.build(keys[1:], entries[1:])
         self.resolver = Resolver(self._table)
+        self._negation = Negation(words, settings.groups)
 
     def encode(self, posts: Packed) -> Encoded:
         return self.encode_tokens(self.tokeniser.tokenise(posts))[0]
@@ -72,6 +75,7 @@ class Encoder:
         encoded = Encoded(np.empty(size, np.int32), np.zeros_like(tokens.offsets), known_words)
         sources = np.empty(size, np.int32)
         total = _expand(tokens, self._table, entries, answers, self._by_character, encoded, sources)
+        self._negation.mark(encoded.ids, encoded.offsets)
         self.token_count += count
         self.unknown_count += count - int(np.count_nonzero(entries))
         return Encoded(encoded.ids[:total], encoded.offsets, known_words), sources[:total]

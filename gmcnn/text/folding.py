@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint64
+from numba import uint64
 
 from gmcnn.compiled.jit import inlined
 from gmcnn.text.characters import (
@@ -17,13 +17,10 @@ from gmcnn.text.characters import (
     SPACE,
     TABLE_SIZE,
 )
+from gmcnn.text.escapes import unescape
 from gmcnn.text.packing import code_points
 
 MAX_NAME = 30
-
-# Those that Twitter and Weibo write, which files of posts often still hold.
-_ENTITIES = np.stack([code_points(name.ljust(6)) for name in ("amp;", "lt;", "gt;", "quot;", "#39;")])
-_ENTITY_CODES = code_points("&<>\"'")
 
 
 class Folded(NamedTuple):
@@ -46,10 +43,8 @@ def fold(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
     while at < len(raw):
         origin, code = at, np.int64(raw[uint64(at)])
         at += 1
-        if code == ord("\\"):
-            code, at = _unescape(raw, origin)
-        elif code == ord("&"):
-            code, at = _entity(raw, origin)
+        if code == ord("\\") or code == ord("&"):
+            code, at = unescape(raw, origin)
         entry = table[uint64(min(code, TABLE_SIZE - 1))]
         kind = entry >> KIND_SHIFT
         if kind == DROPPED or (kind == JOINER and not (length and text.kinds[length - 1] == EMOJI)):
@@ -61,48 +56,6 @@ def fold(raw: np.ndarray, table: np.ndarray, text: Folded) -> int:
     blank(text, length, length + 1)
     text.origins[length] = len(raw)
     return length
-
-
-@inlined
-def _unescape(raw: np.ndarray, at: int) -> tuple[int, int]:
-    r"""Exports that were escaped twice hold a literal \n or \u2019. Returns the code and its end."""
-    if at + 1 < len(raw) and raw[at + 1] == ord("n"):
-        return ord(" "), at + 2
-    code = _escaped_code(raw, at)
-    if code < 0:
-        return ord("\\"), at + 1
-    second_half = _escaped_code(raw, at + 6) - 0xDC00
-    if 0xD800 <= code < 0xDC00 and 0 <= second_half < 0x400:
-        return 0x10000 + (code - 0xD800) * 0x400 + second_half, at + 12
-    return code, at + 6
-
-
-@inlined
-def _escaped_code(raw: np.ndarray, at: int) -> int:
-    r"""The value of the \uXXXX at this position, or -1."""
-    if at + 5 >= len(raw) or raw[at] != ord("\\") or raw[at + 1] != ord("u"):
-        return -1
-    code = 0
-    for digit in raw[at + 2 : at + 6]:
-        if ord("0") <= digit <= ord("9"):
-            code = code * 16 + digit - ord("0")
-        elif ord("a") <= digit | 0x20 <= ord("f"):
-            code = code * 16 + (digit | 0x20) - ord("a") + 10
-        else:
-            return -1
-    return code
-
-
-@inlined
-def _entity(raw: np.ndarray, at: int) -> tuple[int, int]:
-    """The code that the & at this position begins, and its end."""
-    for row in range(len(_ENTITIES)):
-        for size in range(1, min(_ENTITIES.shape[1], len(raw) - at)):
-            if raw[at + size] != _ENTITIES[row, size - 1]:
-                break
-            if raw[at + size] == ord(";"):
-                return int64(_ENTITY_CODES[row]), at + size + 1
-    return ord("&"), at + 1
 
 
 @inlined

@@ -7,6 +7,7 @@ import numpy as np
 
 from gmcnn.compiled.jit import kernel
 from gmcnn.compiled.perfect_hash import span_key
+from gmcnn.text.characters import is_chinese
 
 MAX_CHARACTERS = 2000
 
@@ -55,11 +56,6 @@ def _hash_each(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np
 def _find_chinese(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, found: np.ndarray) -> None:
     for row in range(len(starts)):
         for code in codes[starts[row] : ends[row]]:
-            if code >= 0x3400 and (
-                code <= 0x4DBF
-                or 0x4E00 <= code <= 0x9FFF
-                or 0xF900 <= code <= 0xFAFF
-                or 0x20000 <= code <= 0x3FFFF
-            ):
+            if is_chinese(code):
                 found[row] = True
                 break

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 import math
-import re
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from gmcnn.cache import Arrays, cached_arrays
 from gmcnn.compiled.jit import inlined
 from gmcnn.compiled.perfect_hash import EMPTY_KEY, PerfectHash, collect, extend_key, find_keys, request
 from gmcnn.errors import UserError
-from gmcnn.text.characters import HAN
+from gmcnn.text.characters import CHINESE, HAN
 from gmcnn.text.folding import Folded
 from gmcnn.text.packing import MAX_CHARACTERS, pack
 
@@ -78,12 +77,11 @@ def load_dictionary() -> Dictionary:
 
 
 def _compile_dictionary() -> Arrays:
-    is_chinese = re.compile("[\u4e00-\u9fd5]+").fullmatch
     words, counts, total = [], [], 0
     with _dictionary_file().open(encoding="utf-8") as lines:
         for word, count, _part_of_speech in map(str.split, lines):
             total += int(count)
-            if is_chinese(word):
+            if CHINESE.fullmatch(word):
                 words.append(word)
                 counts.append(int(count))
     distinct_counts, count_ids = np.unique(counts, return_inverse=True)

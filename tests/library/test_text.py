@@ -79,10 +79,40 @@ def words_of(text, encoder=None):
         ("you &amp; me &lt;3 R&D &lt", "you & me <3 r & d & lt"),
         ("好 http://t.cn/abc// @甲:太差", "好"),
         ("L某人的微博视频 好看", "好看"),
+        ("好看！L小Lisa的秒拍视频", "好看 !"),
+        ("开会 \n小林厨房的微博视频", "开会"),
+        ("开会。小林厨房的微博视频", "开会 。"),
+        ("好看 L秒拍视频", "好看"),
+        ("好看 L封城第二天，带大家看实况 #旅行#", "好看 # 旅行 #"),
+        ("好看 O网页链接今天天气不错", "好看 今天天气 不错"),
+        ("衣服 L码穿起来实在太小了", "衣服 l 码 穿 起来 实在 太小 了"),
+        ("哈哈 喜欢你的微博视频", "哈哈 喜欢 你 的 微 博 视频"),
+        ("转发微博", ""),
+        ("轉發微博。", "。"),
+        ("Repost", ""),
+        ("please repost", "please repost"),
+        ("//@甲:转发微博//@乙:难吃", "难吃"),
+        ("don&#8217;t don&#x2019;t don&#146;t don&rsquo;t don&amp;#39;t", "don't " * 5),
+        ("&#128557; &#55357;&#56877; &amp;amp;amp;&nbsp;ok", "😭 😭 & ok"),
+        ("&#; &#xz; &nothing; &#9999999;", "& # ; & # xz ; & nothing ;"),
+        ("new example.com/news/worst-ev... one", "new one"),
+        ("see youtu.be/x9 my-site.example/2024/awful bbc.co.uk, ok", "see , ok"),
+        ("看weibo.com/123真好", "看 真 好"),
+        ("lovelypic.twitter.com/x day.pic.twitter.com/x", "lovely day ."),
+        ("sad.so sad.he/she tired.and/or 3.5/5", "sad . so sad . he / she tired . and / or 3 . 5 / 5"),
+        ("@客服你们就是骗子我气死了", "@ 你们 就是 骗子 我 气死 了"),
+        ("@云溪银行客服你们是骗子 退钱", "@ 你们 是 骗子 退钱"),
+        ("@小明气死我了", "@ 气死我了"),
+        ("@王小明你真棒", "@ 你 真棒"),
+        ("@tom生日快乐！", "@ 生日快乐 !"),
+        ("@愤怒的小鸟 早", "@ 早"),
+        ("@今天我不开心 早", "@ 早"),
+        ("早@快乐的小猪和小熊", "早 @"),
+        ("@name.bsky.social @name@host.example hi", "@ @ @ hi"),
     ],
 )
 def test_posts_are_normalised_to_these_tokens(text, expected):
-    assert tokens(text) == expected.split(" ")
+    assert tokens(text) == expected.split()
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +164,11 @@ FRAGMENTS = st.sampled_from(
         "\\ud83d",
         "\\ude2d",
         "&amp",
+        "&#",
+        "55357;",
+        "a.com",
+        " L",
+        "转发微博",
         "&lt;",
         "// @",
         "回复@",
@@ -154,7 +189,26 @@ def test_any_text_gives_the_same_tokens_alone_and_in_a_batch(posts):
 
 
 @pytest.mark.parametrize(
-    "unit", ["好", "a", "#", "[", ".", "//@", "@", "·", "http://", "的微博视频", "\\u", "👍\u200d"]
+    "unit",
+    [
+        "a.",
+        "a.b/",
+        "&amp;",
+        "@好",
+        " L好",
+        "好",
+        "a",
+        "#",
+        "[",
+        ".",
+        "//@",
+        "@",
+        "·",
+        "http://",
+        "的微博视频",
+        "\\u",
+        "👍\u200d",
+    ],
 )
 def test_repetitive_text_costs_about_as_much_as_ordinary_text(unit):
     def cost(text):
