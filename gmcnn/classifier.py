@@ -12,8 +12,9 @@ from gmcnn.engines.choice import load_engine
 from gmcnn.engines.devices import choose_device
 from gmcnn.engines.probabilities import SCORE_STEPS, pick_labels, to_probabilities
 from gmcnn.errors import UserError
-from gmcnn.text.encoder import Encoder
-from gmcnn.text.packing import Packed, pack
+from gmcnn.text.encoder import Encoded, Encoder
+from gmcnn.text.languages import PostLanguages, format_1_languages, language_set
+from gmcnn.text.packing import pack
 
 BATCH_SIZE = 2000
 
@@ -33,6 +34,10 @@ class Classifier:
         self.fingerprint = bundle.fingerprint
         self.device = choose_device(device)
         self.encoder = Encoder(bundle.words, bundle.tensor("characters"), scoring.text)
+        self.languages = bundle.manifest.languages
+        if bundle.manifest.format_version == 1:
+            self.languages = format_1_languages(self.languages, bundle.words, self.encoder.tokeniser)
+        self.language_set = language_set(self.languages)
         self.engine = load_engine(bundle, self.device, compiled=compiled)
         self.is_multi_label = scoring.thresholds is not None
         self._thresholds = np.array(scoring.thresholds or [0] * len(self.labels), np.float32)
@@ -42,7 +47,7 @@ class Classifier:
     def classify(
         self, texts: Sequence[str], *, top_k: int | None = None, min_score: float | None = None
     ) -> list[tuple[Tag, ...]]:
-        """Each text's tags, best first: none where it has no known word or no label scores enough.
+        """Each text's tags, best first: none where `scores` are all zero or no label scores enough.
 
         By default that is the best label, or each label over its threshold in a multi-label model.
         """
@@ -51,19 +56,26 @@ class Classifier:
             return self._tags.look_up(picks).tolist()
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        """Probabilities, [text, label], in the order of `labels`. All zero for a text with no known word."""
+        """Probabilities, [text, label], in the order of `labels`.
+
+        All are zero for a text that has no known word, or is not in one of the model's `languages`.
+        """
         if isinstance(texts, str):
             raise TypeError("Expected a list of texts. For one text, pass [text].")
         texts = list(texts)
         with self._lock:
             starts = range(0, max(len(texts), 1), BATCH_SIZE)
-            return np.concatenate(
-                [self.submit(pack(texts[start : start + BATCH_SIZE]))() for start in starts]
-            )
+            batches = (self._encode(texts[start : start + BATCH_SIZE]) for start in starts)
+            return np.concatenate([self.submit(encoded)() for encoded in batches])
 
-    def submit(self, posts: Packed) -> Callable[[], np.ndarray]:
+    def _encode(self, texts: Sequence[str]) -> Encoded:
+        tokens = self.encoder.tokeniser.tokenise(pack(texts))
+        encoded, _ = self.encoder.encode_tokens(tokens)
+        encoded.known_words[PostLanguages(tokens, self.encoder.tokeniser).fit(self.language_set) == 0] = 0
+        return encoded
+
+    def submit(self, encoded: Encoded) -> Callable[[], np.ndarray]:
         """Starts on a batch. The function returned waits for its scores."""
-        encoded = self.encoder.encode(posts)
         logits = self.engine.submit(encoded)
         return lambda: to_probabilities(logits(), encoded.known_words, multi_label=self.is_multi_label)
 

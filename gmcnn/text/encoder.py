@@ -1,5 +1,6 @@
 """Tokens to vocabulary ids."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -48,12 +49,23 @@ class Encoded(NamedTuple):
         return Encoded(self.ids[positions], offsets, self.known_words[rows])
 
 
+class Found(NamedTuple):
+    """What a look-up gives, which is the same for all encoders with one digest."""
+
+    encoded: Encoded
+    sources: np.ndarray  # The token that each id came from.
+    token_count: int
+    unknown_count: int
+
+
 class Encoder:
     """Not safe to share between threads."""
 
     def __init__(self, words: Sequence[str], character_rules: np.ndarray, settings: TextSettings) -> None:
         self.tokeniser = Tokeniser(character_rules)
         self.token_count = self.unknown_count = 0
+        shared = (words, self.tokeniser.digest, settings.unit, settings.stop_words)
+        self.digest = hashlib.sha256(msgspec.json.encode(shared)).hexdigest()
         self._by_character = settings.unit == "character"
         keys = pack(words).keys()
         entries = np.arange(len(words)) + STOP_WORD_FLAG * np.isin(keys, pack(settings.stop_words).keys())
@@ -66,6 +78,18 @@ class Encoder:
 
     def encode_tokens(self, tokens: Tokens) -> tuple[Encoded, np.ndarray]:
         """Also returns the token that each id came from."""
+        found = self.look_up(tokens)
+        return self.mark(found), found.sources
+
+    def mark(self, found: Found) -> Encoded:
+        """The ids as this model reads them, with negated words and groups marked."""
+        self.token_count += found.token_count
+        self.unknown_count += found.unknown_count
+        encoded = found.encoded._replace(ids=found.encoded.ids.copy())
+        self._negation.mark(encoded.ids, encoded.offsets)
+        return encoded
+
+    def look_up(self, tokens: Tokens) -> Found:
         count = int(tokens.offsets[-1])
         entries, unknown = np.zeros(count, np.int32), np.empty(count, np.int64)
         unknown = unknown[: 0 if self._by_character else _look_up(tokens, self._table, entries, unknown)]
@@ -75,10 +99,8 @@ class Encoder:
         encoded = Encoded(np.empty(size, np.int32), np.zeros_like(tokens.offsets), known_words)
         sources = np.empty(size, np.int32)
         total = _expand(tokens, self._table, entries, answers, self._by_character, encoded, sources)
-        self._negation.mark(encoded.ids, encoded.offsets)
-        self.token_count += count
-        self.unknown_count += count - int(np.count_nonzero(entries))
-        return Encoded(encoded.ids[:total], encoded.offsets, known_words), sources[:total]
+        encoded = encoded._replace(ids=encoded.ids[:total])
+        return Found(encoded, sources[:total], count, count - int(np.count_nonzero(entries)))
 
 
 @inlined

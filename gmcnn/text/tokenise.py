@@ -1,5 +1,7 @@
 """Cuts a batch of posts into tokens: words, numbers, emoticons, emoji and punctuation."""
 
+import hashlib
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.perfect_hash import span_key
 from gmcnn.text.characters import CAPITAL, DIGIT, EMOJI, HAN, JOINER, LETTER, PUNCTUATION, character_table
 from gmcnn.text.folding import Folded, is_alphanumeric
+from gmcnn.text.language_table import LanguageTable, load_language_table
 from gmcnn.text.normalise import normalise
 from gmcnn.text.packing import Packed
 from gmcnn.text.segment import GROUP_CHARACTERS, Dictionary, Lattice, load_dictionary, segment
@@ -32,6 +35,14 @@ class Tokens(NamedTuple):
         spans = zip(self.starts[indices].tolist(), self.ends[indices].tolist(), strict=True)
         return [str(codes[start:end], "utf-32-le") for start, end in spans]
 
+    def select(self, rows: np.ndarray) -> "Tokens":
+        """The tokens of these posts. `rows` must ascend."""
+        if len(rows) == len(self.offsets) - 1:
+            return self
+        chosen = Tokens(self.text, np.zeros(len(rows) + 1, np.int64), *map(np.empty_like, self[2:]))
+        _select(self, rows, chosen)
+        return chosen
+
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         """The index of each distinct token's first use, and every token's place among those."""
         return np.unique(self.keys[: self.offsets[-1]], return_index=True, return_inverse=True)[1:]
@@ -48,6 +59,11 @@ class Tokeniser:
         self._table = character_table(character_rules)
         self._dictionary = load_dictionary()
         self._lattice = Lattice.allocate()
+        self.digest = hashlib.sha256(character_rules.tobytes()).hexdigest()  # Equal digests cut alike.
+
+    @cached_property
+    def language_table(self) -> LanguageTable:
+        return load_language_table(self._table, self.digest)
 
     def tokenise(self, posts: Packed) -> Tokens:
         size = int((posts.ends - posts.starts).sum()) + len(posts.starts) + 1
@@ -83,6 +99,18 @@ def _tokenise(
             count = _cut(text, start, end, lattice, tokens, base, count)
             tokens.offsets[member], start = count, end
         base += length
+
+
+@kernel
+def _select(tokens: Tokens, rows: np.ndarray, chosen: Tokens) -> None:
+    count = 0
+    for place, post in enumerate(rows):
+        for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
+            old, new = uint64(position), uint64(count)
+            chosen.keys[new], chosen.kinds[new] = tokens.keys[old], tokens.kinds[old]
+            chosen.starts[new], chosen.ends[new] = tokens.starts[old], tokens.ends[old]
+            count += 1
+        chosen.offsets[place + 1] = count
 
 
 @inlined

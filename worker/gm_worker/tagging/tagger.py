@@ -10,23 +10,31 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from gm_worker.settings.models import ModelSettings
+from gm_worker.tagging.routing import Routes
 from gmcnn.bundle import MANIFEST, SHOWN_DIGITS, VOCABULARY, WEIGHTS, locate, starter_names
 from gmcnn.classifier import Classifier, TagTable, load
 from gmcnn.engines.probabilities import SCORE_STEPS
 from gmcnn.errors import UserError
-from gmcnn.text.packing import Packed, pack
+from gmcnn.text.languages import PerPost
+from gmcnn.text.packing import MAX_CHARACTERS, pack
+
+# In the order of their tags.
+DEFAULT_MODELS = ("twitter-sentiment", "weibo-emotion", "weibo-sentiment")
 
 
-class Tag(Struct):
+class TaskTag(Struct, frozen=True, gc=False):
     task: str
     label: str
     score: float
     model: str
 
 
+Tag = TaskTag
+
+
 class Result(Struct, gc=False, omit_defaults=True):
     id: str | None
-    tags: Sequence[Raw]  # Each an encoded Tag.
+    tags: Sequence[Raw]  # Each an encoded TaskTag.
     source: Any
     deleted: bool = False
     fields: dict[str, Raw | None] | None = None
@@ -35,24 +43,27 @@ class Result(Struct, gc=False, omit_defaults=True):
 
 
 class Tagged(NamedTuple):
-    tags: list[tuple[Raw, ...]]
+    tags: list[tuple[Any, ...]]  # Each a TaskTag, or its JSON as Raw where the tagger is `encoded`.
     label_counts: Counter[tuple[str, str]]  # By task and label.
+    reasons: dict[int, str]  # Why there is no tag, for each post that has none.
+    truncated: list[int]  # The posts of which only the first MAX_CHARACTERS were read.
 
 
 class ServedModel:
-    def __init__(self, name: str, device: str) -> None:
-        self.name = name
+    def __init__(self, name: str, device: str, *, encoded: bool = True) -> None:
+        self.name, self.encoded = name, encoded
         self.folder_state = folder_state(name)
         self.classifier: Classifier = load(name, device=device)
         self.task = self.classifier.manifest.task
-        self.languages = self.classifier.manifest.languages
         self.fingerprint = self.classifier.fingerprint[:SHOWN_DIGITS]
-        self.tag_table = TagTable(self.classifier.labels, partial(_encode_tag, self.task, self.fingerprint))
+        self.tag_table = TagTable(
+            self.classifier.labels, partial(_make_tag, self.task, self.fingerprint, encoded)
+        )
 
     def warm_up(self) -> None:
         """Loads every kernel so that the first real batch is not slow."""
         posts = ["今天天气真好[哈哈]", "What a goooood day #notaknownhashtagzq"]
-        pack(posts).has_chinese()
+        self.classifier.encoder.tokeniser.tokenise(pack(posts)).select(np.arange(1))
         self.classifier.classify(posts)
 
 
@@ -65,26 +76,36 @@ def folder_state(name: str) -> object:
     return [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
 
 
-def _encode_tag(task: str, fingerprint: str, label: str, score: float) -> Raw:
-    return Raw(msgspec.json.encode(Tag(task, label, score, fingerprint)))
+def _make_tag(task: str, fingerprint: str, encoded: bool, label: str, score: float) -> TaskTag | Raw:
+    tag = TaskTag(task, label, score, fingerprint)
+    return Raw(msgspec.json.encode(tag)) if encoded else tag
 
 
 class Tagger:
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, *, encoded: bool = True) -> None:
         self._settings = settings
-        names = dict.fromkeys(settings.model or starter_names())
+        names = dict.fromkeys(settings.model or [name for name in DEFAULT_MODELS if name in starter_names()])
         # Replaced whole, by another thread, when a model is swapped.
-        self.models = tuple(ServedModel(name, settings.device) for name in names)
+        self.models = tuple(ServedModel(name, settings.device, encoded=encoded) for name in names)
 
-    def submit(self, texts: Sequence[str]) -> Callable[[], Tagged]:
-        """Starts on a batch. The function returned waits for its tags."""
-        posts = pack(texts)
+    def submit(
+        self, texts: Sequence[str], *, languages: PerPost = None, platforms: PerPost = None
+    ) -> Callable[[], Tagged]:
+        """Starts on a batch. The function returned waits for its tags.
+
+        `languages` and `platforms` are what each post's message said, such as "zh-CN" and "weibo".
+        """
+        models, posts = self.models, pack(texts)
+        full = np.flatnonzero(posts.ends - posts.starts == MAX_CHARACTERS).tolist()
+        truncated = [row for row in full if len(texts[row]) > MAX_CHARACTERS]
+        routes = Routes([model.classifier for model in models], posts, languages, platforms)
         started = [
-            (model, rows, model.classifier.submit(posts.select(rows))) for model, rows in self.route(posts)
+            (models[place], rows, models[place].classifier.submit(encoded))
+            for place, (rows, encoded) in routes.shares.items()
         ]
 
         def finish() -> Tagged:
-            tags = np.empty(len(texts), object)
+            tags, has_tag = np.empty(len(texts), object), np.zeros(len(texts), bool)
             tags.fill(())
             counts: Counter[tuple[str, str]] = Counter()
             for model, rows, scores in started:
@@ -92,24 +113,10 @@ class Tagger:
                     scores(), top_k=self._settings.top_k, min_score=self._settings.min_score
                 )
                 tags[rows] += model.tag_table.look_up(picks)
-                for label, count in zip(
-                    model.classifier.labels,
-                    np.bincount(picks[picks >= 0] // SCORE_STEPS).tolist(),
-                    strict=False,
-                ):
+                has_tag[rows] |= picks[:, 0] >= 0
+                totals = np.bincount(picks[picks >= 0] // SCORE_STEPS).tolist()
+                for label, count in zip(model.classifier.labels, totals, strict=False):
                     counts[model.task, label] += count
-            return Tagged(tags.tolist(), counts)
+            return Tagged(tags.tolist(), counts, routes.reasons(np.flatnonzero(~has_tag)), truncated)
 
         return finish
-
-    def route(self, posts: Packed) -> list[tuple[ServedModel, np.ndarray]]:
-        """Each model's posts. Where models differ in language, any Chinese character makes a post Chinese."""
-        models = self.models
-        if len({model.languages for model in models}) == 1:
-            return [(model, np.arange(len(posts.starts))) for model in models]
-        chinese = posts.has_chinese()
-        routes = [
-            (model, np.flatnonzero(np.where(chinese, "zh" in model.languages, "en" in model.languages)))
-            for model in models
-        ]
-        return [(model, rows) for model, rows in routes if len(rows)]

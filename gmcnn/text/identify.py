@@ -1,0 +1,177 @@
+"""Judges each post's languages from the words that are left after normalising.
+
+A post has up to three parts, one for each kind of writing, and each part is in one language.
+Kana tell Japanese from Chinese. For letters, the words' evidence is added up, as in naive Bayes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+
+from gmcnn.compiled.jit import inlined, kernel
+from gmcnn.compiled.lanes import SHORT_LANES, add, load, prefetch, store
+from gmcnn.compiled.perfect_hash import collect, find, request, span_key
+from gmcnn.text.characters import EMOJI, HAN, LETTER
+from gmcnn.text.language_table import CHINESE_LANGUAGE, JAPANESE, OTHER, LanguageTable
+from gmcnn.text.tokenise import Tokens
+
+PARTS = 3
+IDEOGRAPHS, LATIN, OTHER_SCRIPT = range(PARTS)
+
+_DOUBT = 5  # A language stays possible while its evidence is within this of the best.
+_STATED_EVIDENCE = 7  # It settles a short post. Platforms are often wrong, so a few words outweigh it.
+_MOST_WORDS_JUDGED = 32
+_WORD_SIZE, _CHARACTER_SIZE = 3, 2  # A Chinese character says about two thirds as much as a word.
+_SMALLEST_PART = 8  # A smaller one is a name or a borrowed word.
+_LONGEST_WITHOUT_KANA = 12  # Characters, in Japanese.
+
+
+class Parts(NamedTuple):
+    """Each is [post, part]."""
+
+    sizes: np.ndarray  # 0 where the post has no such part.
+    likeliest: np.ndarray  # A column of the table.
+    possible: np.ndarray  # A bit for each column.
+
+
+class _Scratch(NamedTuple):
+    rows: np.ndarray
+    scripts: np.ndarray
+    totals: np.ndarray
+    nothing: np.ndarray
+
+
+def identify(tokens: Tokens, table: LanguageTable, stated: np.ndarray) -> Parts:
+    """`stated` has each post's column according to its platform, or -1."""
+    parts = Parts(*(np.zeros((len(stated), PARTS), kind) for kind in (np.int32, np.int8, np.int64)))
+    count = tokens.offsets[-1]
+    scratch = _Scratch(
+        np.empty(count, np.uint32),
+        np.empty(count, np.uint8),
+        np.empty(SHORT_LANES, np.int16),
+        np.zeros(SHORT_LANES, np.int8),
+    )
+    _identify(tokens, table, stated, scratch, parts)
+    return parts
+
+
+@kernel
+def _identify(
+    tokens: Tokens, table: LanguageTable, stated: np.ndarray, scratch: _Scratch, parts: Parts
+) -> None:
+    # Each step runs a post ahead of the next, so that their cache misses overlap.
+    count = len(stated)
+    for post in range(count + 2):
+        if post < count:
+            _measure(tokens, post, table, stated[post], scratch, parts)
+        if 0 <= post - 1 < count and _has_letters(parts, post - 1):
+            _fetch_rows(tokens, post - 1, table, scratch)
+        if post >= 2:
+            for part in range(LATIN, PARTS):
+                if parts.sizes[post - 2, part]:
+                    _weigh(tokens, post - 2, part, table, stated[post - 2], scratch, parts)
+
+
+@inlined
+def _has_letters(parts: Parts, post: int) -> bool:
+    return parts.sizes[post, LATIN] + parts.sizes[post, OTHER_SCRIPT] > 0
+
+
+@inlined
+def _is_latin(code: int) -> bool:
+    return code < 0x250 or 0x1E00 <= code < 0x1F00
+
+
+@inlined
+def _measure(
+    tokens: Tokens, post: int, table: LanguageTable, stated: int, scratch: _Scratch, parts: Parts
+) -> None:
+    """Sizes the parts, settles that of ideographs, and marks the script of each word to be judged."""
+    codes = tokens.text.codes
+    chinese = kana = latin = other = 0
+    for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
+        token = uint64(position)
+        kind, start, end = tokens.kinds[token], tokens.starts[token], tokens.ends[token]
+        length, script = int64(end) - int64(start), IDEOGRAPHS
+        chinese += length * (kind == HAN)
+        if kind == LETTER:
+            last = codes[uint64(int64(end) - 1)]
+            if _is_latin(codes[start]) or (_is_latin(last) and length <= 2 * _WORD_SIZE):
+                script, latin = LATIN, latin + 1
+            elif 0x3040 <= codes[start] < 0x3100:
+                kana += length
+            elif length > 1:  # Lone letters of other scripts mostly draw faces.
+                script, other = OTHER_SCRIPT, other + 1
+            if length == 1 or latin + other > _MOST_WORDS_JUDGED:
+                script = IDEOGRAPHS
+            else:
+                scratch.rows[token] = request(table.words, tokens.keys[token])
+        elif kind == EMOJI and codes[start] == ord("["):
+            chinese += 2 * (tokens.text.kinds[start + 1] == HAN)
+        scratch.scripts[token] = script
+    # Chinese borrows a の or two, and Japanese headlines may have no kana.
+    is_japanese = (kana > 1 and 5 * kana > chinese) or (
+        stated == JAPANESE and (kana > 0 or chinese <= _LONGEST_WITHOUT_KANA)
+    )
+    language = JAPANESE if is_japanese else CHINESE_LANGUAGE
+    parts.likeliest[post, IDEOGRAPHS], parts.possible[post, IDEOGRAPHS] = language, 1 << language
+    sizes = ((chinese + kana * is_japanese) * _CHARACTER_SIZE, latin * _WORD_SIZE, other * _WORD_SIZE)
+    whole = sizes[0] + sizes[1] + sizes[2]
+    # A quarter of a post is a part of it. Chinese and English are often mixed, so between them less will do.
+    smallest = whole // 4 + 1
+    if not other and not is_japanese:
+        smallest = min(smallest, _SMALLEST_PART)
+    for part in range(PARTS):
+        parts.sizes[post, part] = sizes[part] * (sizes[part] >= smallest)
+
+
+@inlined
+def _fetch_rows(tokens: Tokens, post: int, table: LanguageTable, scratch: _Scratch) -> None:
+    for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
+        token = uint64(position)
+        if scratch.scripts[token] != IDEOGRAPHS:
+            row = collect(table.words, tokens.keys[token], scratch.rows[token])
+            if not row:
+                row = _stand_in(tokens, position, scratch.scripts[token], table)
+            scratch.rows[token] = row
+            prefetch(table.evidence, row * SHORT_LANES)
+
+
+@inlined
+def _stand_in(tokens: Tokens, token: int, script: int, table: LanguageTable) -> int:
+    """The row for an unlisted word: by its first letter, or by what follows an elision, as in c'est."""
+    codes, start, end = tokens.text.codes, int64(tokens.starts[token]), int64(tokens.ends[token])
+    if script == OTHER_SCRIPT:
+        return find(table.words, span_key(codes, start, start + 1))
+    for at in range(start, end - 2):
+        if codes[at] == ord("'"):
+            return find(table.words, span_key(codes, at + 1, end))
+    return 0
+
+
+@inlined
+def _weigh(
+    tokens: Tokens, post: int, part: int, table: LanguageTable, stated: int, scratch: _Scratch, parts: Parts
+) -> None:
+    lanes, totals = load(scratch.nothing, 0), scratch.totals
+    for token in range(tokens.offsets[post], tokens.offsets[post + 1]):
+        if scratch.scripts[uint64(token)] == part:
+            lanes = add(lanes, load(table.evidence, int64(scratch.rows[uint64(token)]) * SHORT_LANES))
+    store(totals, 0, lanes)
+    if stated >= 0:
+        totals[stated] += _STATED_EVIDENCE
+    if part == LATIN:
+        _conclude(totals, 0, OTHER + 1, post, part, parts)
+    else:
+        _conclude(totals, OTHER, CHINESE_LANGUAGE, post, part, parts)
+
+
+@inlined
+def _conclude(totals: np.ndarray, first: int, end: int, post: int, part: int, parts: Parts) -> None:
+    best = possible = 0
+    for column in range(first, end):  # The column rides in the low bits, and a tie goes to the first.
+        best = max(best, int64(totals[uint64(column)]) * SHORT_LANES + SHORT_LANES - 1 - column)
+    for column in range(first, end):
+        possible |= int64(totals[uint64(column)] + _DOUBT >= best // SHORT_LANES) << column
+    parts.likeliest[post, part], parts.possible[post, part] = SHORT_LANES - 1 - best % SHORT_LANES, possible
