@@ -1,4 +1,4 @@
-"""The memory branch on a GPU: one Triton kernel lists each post's features, and one pools and weighs them.
+"""The memory branch on a GPU: one Triton kernel lists each post's features; once sorted, one pools them.
 
 The hashes repeat those of text.features and compiled.perfect_hash, as Triton cannot call numba.
 """
@@ -22,6 +22,7 @@ _EMPTY_KEY, _GOLDEN, _STIR = (
     tl.constexpr(int(number)) for number in (perfect_hash.EMPTY_KEY, perfect_hash.GOLDEN, perfect_hash.STIR)
 )
 _VALUE_BITS, _WORDS_AT_ONCE, _ENTRIES_AT_ONCE = map(tl.constexpr, (features.VALUE_BITS, 32, 64))
+_VALUE_MASK = tl.constexpr((1 << features.VALUE_BITS) - 1)
 
 
 class GpuMemory:
@@ -36,10 +37,12 @@ class GpuMemory:
     def add_to(self, logits: Tensor, ids: Tensor, offsets: Tensor) -> None:
         (posts, labels), at_once = logits.shape, labels_at_once(logits.shape[1])
         # A row for each word, and one for the pair that ends each post.
-        entries = torch.empty((len(ids) + posts, WORD_LANES), dtype=torch.int32, device=ids.device)
+        entries = torch.empty((len(ids) + posts, WORD_LANES), dtype=torch.int64, device=ids.device)
         _list_entries[(posts,)](
             ids, offsets, self._rows, self._pilots, self._slots, entries, len(self._pilots), len(self._slots)
         )
+        # Each entry carries its post in its upper half, so one radix sort orders every post's entries.
+        entries = entries.ravel().sort().values
         _pool_and_weigh[posts, triton.cdiv(labels, at_once)](
             entries, offsets, self._weights, logits, self._weights.shape[1], labels, at_once, num_warps=2
         )
@@ -84,7 +87,8 @@ def _list_entries(  # type: ignore[no-untyped-def]
         )
         row += tl.where(lane == _INNER, words[:, None], 0)
         row += tl.where((lane == _INNER + 1) & ((last != 0) & (first != 0))[:, None], characters[:, None], 0)
-        tl.store(entries + (start + post + at[:, None]) * _ROW + lane, row, mask=(at <= length)[:, None])
+        stamped = (post << 32) + row.to(tl.int64)
+        tl.store(entries + (start + post + at[:, None]) * _ROW + lane, stamped, mask=(at <= length)[:, None])
         done += _WORDS_AT_ONCE
 
 
@@ -92,10 +96,7 @@ def _list_entries(  # type: ignore[no-untyped-def]
 def _pool_and_weigh(  # type: ignore[no-untyped-def]
     entries, offsets, weights, logits, row_size: tl.constexpr, labels: tl.constexpr, at_once: tl.constexpr
 ):
-    """One program a post. An entry counts unless a larger one, or an equal earlier one, shares its chunk.
-
-    Comparing every pair needs no sort and no atomics, but grows as the square of a post's length.
-    """
+    """One program a post. Its entries are sorted, so the last of each chunk is that chunk's maximum."""
     post = tl.program_id(0).to(tl.int64)
     start = tl.load(offsets + post)
     count = (tl.load(offsets + post + 1) - start + 1).to(tl.int32) * _ROW
@@ -106,18 +107,11 @@ def _pool_and_weigh(  # type: ignore[no-untyped-def]
     while done < count:
         place = done + tl.arange(0, _ENTRIES_AT_ONCE)
         entry = tl.load(entries + place, mask=place < count, other=0)
-        chunk = entry >> _VALUE_BITS
-        beaten = tl.zeros([_ENTRIES_AT_ONCE, _ENTRIES_AT_ONCE], tl.int1)
-        compared = 0
-        while compared < count:
-            rival_place = compared + tl.arange(0, _ENTRIES_AT_ONCE)[None, :]
-            rival = tl.load(entries + rival_place, mask=rival_place < count, other=0)
-            is_ahead = rival + (rival_place < place[:, None]).to(tl.int32) > entry[:, None]
-            beaten |= is_ahead & (rival >> _VALUE_BITS == chunk[:, None])
-            compared += _ENTRIES_AT_ONCE
-        value = tl.where(tl.max(beaten.to(tl.int32), axis=1) > 0, 0, entry - (chunk << _VALUE_BITS))
+        following = tl.load(entries + place + 1, mask=place + 1 < count, other=-1)
+        chunk = (entry & 0xFFFFFFFF) >> _VALUE_BITS
+        value = tl.where(following >> _VALUE_BITS == entry >> _VALUE_BITS, 0, entry & _VALUE_MASK)
         weight = tl.load(
-            weights + chunk[:, None].to(tl.int64) * row_size + label[None, :],
+            weights + chunk[:, None] * row_size + label[None, :],
             mask=(value > 0)[:, None] & (label < labels)[None, :],
             other=0.0,
         )

@@ -11,13 +11,14 @@ import numpy as np
 from gmcnn.errors import needs_extra
 from gmcnn.evaluation.scores import hard_labels, summarise
 from gmcnn.posts.dataset import Dataset
+from gmcnn.text.characters import CHINESE_RANGES
 from gmcnn.training.settings import Progress, TrainSettings
 
 log = logging.getLogger(__name__)
 
 _TEMPERATURE = 1.5
 _AUGMENTED_POSTS = 20_000
-_PIECE = re.compile(r"[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]+\s*")
+_PIECE = re.compile(rf"[{CHINESE_RANGES}]{{1,2}}|[^\s{CHINESE_RANGES}]+\s*")
 
 
 def distil(
