@@ -87,12 +87,27 @@ class Worker:
             return 0, ""
 
     def metric(self, name: str, **labels: str) -> float:
+        """The sum of its matching samples. There must be one, so that a wrong name cannot pass for 0."""
+        if not (values := self._samples(name, labels)):
+            raise LookupError(f"The worker has no metric {name} with the labels {labels}")
+        return sum(values)
+
+    def wait_for_metric(self, name: str, least: float = 1, **labels: str) -> float:
+        """Also waits for it to appear, as one with labels does when it is first counted."""
+        try:
+            wait_for(lambda: sum(self._samples(name, labels)) >= least, 120, f"{name} to reach {least}")
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}: {self.log[-3000:]}") from None
+        return self.metric(name, **labels)
+
+    def _samples(self, name: str, labels: dict[str, str]) -> list[float]:
         page = wait_for(lambda: self._check_running() or self.get("/metrics")[1], 120, "the metrics")
-        families = text_string_to_metric_families(page)
-        samples = [
-            sample for family in families for sample in family.samples if sample.name == f"gm_worker_{name}"
+        return [
+            sample.value
+            for family in text_string_to_metric_families(page)
+            for sample in family.samples
+            if sample.name == f"gm_worker_{name}" and labels.items() <= sample.labels.items()
         ]
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def wait_until_ready(self) -> Self:
         wait_for(lambda: self._check_running() or self.get("/readyz")[0] == 200, 120, "readiness")

@@ -7,6 +7,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
+from devtools.services.proxy import Proxy
 from devtools.services.servers import (
     CACHE,
     Server,
@@ -20,8 +21,9 @@ from devtools.services.servers import (
 KAFKA_VERSION = "4.2.1"
 
 SCRAM_USER, SCRAM_PASSWORD, PLAIN_PASSWORD = "worker", "scram-s3cret", "plain-s3cret"
+GUEST = "guest"  # Logs in by PLAIN with the same password, and has only the rights that a test grants.
 
-_PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"
+_PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"
 _POM = f"""<project><modelVersion>4.0.0</modelVersion>
 <groupId>local</groupId><artifactId>kafka-jars</artifactId><version>1</version><dependencies>
 <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
@@ -49,7 +51,7 @@ def kafka_jars() -> Path:
 
 
 class Kafka(Service):
-    """A KRaft cluster. `secured` adds a SASL-over-TLS listener and a mutual-TLS one to a single node."""
+    """A KRaft cluster. `secured` gives a single node ACLs, a SASL-over-TLS listener and a mutual-TLS one."""
 
     def __init__(
         self,
@@ -70,8 +72,12 @@ class Kafka(Service):
         super().__init__()
         ports = [(port or free_port(), free_port()) for _ in range(nodes)]
         self.address = ",".join(f"127.0.0.1:{client}" for client, _ in ports)
+        self._proxy_ports = [(free_port(), free_port()) for _ in range(nodes)]
         self._files = [self.folder / f"{node}.properties" for node in range(nodes)]
         for node, (client, controller) in enumerate(ports):
+            outer, inner = self._proxy_ports[node]
+            listeners = f"PLAINTEXT://127.0.0.1:{client},CONTROLLER://127.0.0.1:{controller}"
+            listeners += self._secure_listeners() if secured else ""
             settings = {
                 "process.roles": "broker,controller",
                 "node.id": node,
@@ -80,7 +86,8 @@ class Kafka(Service):
                     f"{other}@127.0.0.1:{pair[1]}" for other, pair in enumerate(ports)
                 ),
                 "controller.listener.names": "CONTROLLER",
-                "listeners": f"PLAINTEXT://127.0.0.1:{client},CONTROLLER://127.0.0.1:{controller}",
+                "listeners": f"{listeners},PROXIED://127.0.0.1:{inner}",
+                "advertised.listeners": f"{listeners},PROXIED://127.0.0.1:{outer}",
                 "listener.security.protocol.map": _PROTOCOLS,
                 "auto.create.topics.enable": "false",
                 "group.initial.rebalance.delay.ms": 0,
@@ -95,7 +102,7 @@ class Kafka(Service):
                 "log.cleaner.dedupe.buffer.size": 1 << 22,
             }
             if secured:
-                settings |= self._secure(str(settings["listeners"]))
+                settings |= self._security()
             settings |= overrides or {}
             self._files[node].write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
             self.servers.append(
@@ -104,24 +111,36 @@ class Kafka(Service):
                 )
             )
 
-    def _secure(self, listeners: str) -> dict[str, object]:
+    def proxy(self, node: int = 0) -> Proxy:
+        """A client that starts at this proxy's address reaches the node through it alone."""
+        return Proxy(*self._proxy_ports[node])
+
+    def _secure_listeners(self) -> str:
         self.sasl_address, self.mutual_tls_address = (f"127.0.0.1:{free_port()}" for _ in range(2))
+        return f",SASL_SSL://{self.sasl_address},SSL://{self.mutual_tls_address}"
+
+    def _security(self) -> dict[str, object]:
         self.certificate, self.key = make_certificate(self.folder)
         keystore = self.folder / "keystore.pem"
         keystore.write_text(self.key.read_text() + self.certificate.read_text())
         modules = "org.apache.kafka.common.security"
         scram = f"{modules}.scram.ScramLoginModule required;"
-        plain = f'{modules}.plain.PlainLoginModule required user_{SCRAM_USER}="{PLAIN_PASSWORD}";'
+        users = " ".join(f'user_{name}="{PLAIN_PASSWORD}"' for name in (SCRAM_USER, GUEST))
+        plain = f"{modules}.plain.PlainLoginModule required {users};"
+        # It takes unsigned JSON Web Tokens.
+        bearer = f'{modules}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="x";'
         return {
-            "listeners": f"{listeners},SASL_SSL://{self.sasl_address},SSL://{self.mutual_tls_address}",
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": f"User:ANONYMOUS;User:{SCRAM_USER};User:CN=localhost",
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.certificate,
             "ssl.client.auth": "required",
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
             "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": bearer,
         }
 
     def _start(self) -> None:

@@ -58,7 +58,7 @@ def rig():
     def rigged_send(loop, *, keep):
         has_work = bool(loop._in_flight)
         if has_work and os.environ.get("BROKEN") == "commits before producing":
-            loop._client.commit(loop._in_flight[-1][1])
+            loop._commit_offsets(loop._in_flight[-1].offsets, is_start=False)
         if has_work:
             die_if("before send")
         send(loop, keep=keep)

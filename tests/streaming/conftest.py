@@ -3,6 +3,7 @@ import json
 import pytest
 
 from devtools.traffic import create_topic, read, send
+from devtools.workers import run
 
 CLIENTS = {"confluent": (), "kafka-python": ("--client", "kafka-python", "--delivery", "at-least-once")}
 
@@ -10,9 +11,9 @@ CLIENTS = {"confluent": (), "kafka-python": ("--client", "kafka-python", "--deli
 class Stream:
     """A fresh input topic, and the options that point a worker at it."""
 
-    def __init__(self, brokers, partitions=3):
+    def __init__(self, brokers, partitions=3, config=None):
         self.brokers = brokers
-        self.input = create_topic(brokers, partitions=partitions)
+        self.input = create_topic(brokers, partitions=partitions, config=config)
         self.output = f"{self.input}-tagged"
         self.dead_letters = f"{self.output}.dead-letters"
         self.topics = ("--input-topic", self.input, "--output-topic", self.output)
@@ -20,6 +21,12 @@ class Stream:
 
     def send(self, values, **options):
         send(self.brokers, self.input, values, **options)
+
+    def consume(self, *options):
+        """Runs a worker to the end of the input, and returns its log."""
+        done = run("consume", *self.options, "--until-end", *options)
+        assert done.returncode == 0, done.stderr
+        return done.stderr
 
     def results(self):
         return [json.loads(message.value()) for message in read(self.brokers, self.output)]
@@ -31,6 +38,12 @@ class Stream:
 @pytest.fixture
 def stream(kafka):
     return Stream(kafka.address)
+
+
+@pytest.fixture
+def proxy(kafka):
+    with kafka.proxy() as proxy:
+        yield proxy
 
 
 @pytest.fixture(params=CLIENTS)

@@ -1,5 +1,6 @@
 """What the loop relies on, for every adapter."""
 
+import time
 from contextlib import closing
 
 import pytest
@@ -8,17 +9,17 @@ from devtools.traffic import create_topic, read
 from devtools.workers import wait_for
 from gm_worker.kafka.clients import open_client
 from gm_worker.kafka.config import kafka_config
-from gm_worker.kafka.contract import BY_KEY, Aborted, Disconnected, Outgoing
+from gm_worker.kafka.contract import BY_KEY, Aborted, Bookmark, Disconnected, Outgoing
 from gm_worker.settings.stream import ConnectionSettings
 
 
 class Owner:
-    def __init__(self):
-        self.partitions = set()
+    def __init__(self, left_out=()):
+        self.partitions, self.left_out = set(), set(left_out)
 
     def on_assigned(self, partitions):
         self.partitions.update(partitions)
-        return dict.fromkeys(partitions, 1)
+        return dict.fromkeys(set(partitions) - self.left_out, 1)
 
     def on_revoked(self, partitions, *, may_commit):
         self.partitions.difference_update(partitions)
@@ -33,6 +34,7 @@ def client(request, stream):
             transactional_id=stream.input if "trans" in request.param else None,
             max_bytes=1 << 20,
             batch_bytes=1 << 16,
+            on_progress=lambda: None,
         )
         yield client
 
@@ -56,25 +58,33 @@ def join(client):
 
 
 def test_topics_are_described_and_created(client, stream):
-    assert (client.partition_count(stream.input), client.partition_count(stream.output)) == (3, None)
-    client.create_topic(stream.output, 2, dry_run=True)
-    assert client.partition_count(stream.output) is None
-    client.create_topic(stream.output, 2)
-    client.create_topic(stream.output, 2)
-    assert wait_for(lambda: client.partition_count(stream.output)) == 2
-    assert (
-        client.topic_config(create_topic(stream.brokers, config={"max.message.bytes": "5000"}))[
-            "max.message.bytes"
-        ]
-        == "5000"
-    )
+    cluster = client.cluster
+    found = cluster.describe(stream.input).result()
+    assert (found.leaders, found.replicas) == ((0, 0, 0), 1)
+    cluster.create_topic(stream.output, 2, 1, {}, dry_run=True)
+    assert cluster.describe(stream.output).result() is None
+    for _ in range(2):
+        cluster.create_topic(stream.output, 2, 1, {"max.message.bytes": "5000"})
+    assert wait_for(lambda: cluster.describe(stream.output).result()).partitions == range(2)
+    assert cluster.topic_config(stream.output)["max.message.bytes"] == "5000"
+    settings = ConnectionSettings(brokers=stream.brokers)
+    with closing(open_client(settings, stream.input, stream.input, kafka_config(settings))) as default:
+        assert default.cluster.describe(stream.input).result() == found
+    assert found.id and found.cluster_id
+
+
+def test_offsets_are_found(client):
     assert client.offset_ranges([0, 2]) == {0: range(10), 2: range(10)}
+    assert client.offsets_at([0, 2], 0) == {0: 0, 2: 0}
+    assert client.offsets_at([0, 2], int(1000 * time.time()) + 1000) == {}
     assert client.committed([0, 1, 2]) == {}
 
 
 def test_reading_starts_where_the_listener_says_and_a_seek_goes_back(client):
-    client.join(Owner())
-    assert [row for row in poll_until(client, 27) if row[2] == 1] == [
+    client.join(Owner(left_out=[2]))
+    rows = poll_until(client, 18)
+    assert {partition for _, _, partition, _ in rows} == {0, 1}
+    assert [row for row in rows if row[2] == 1] == [
         (b"%d" % (3 * at + 1), b"%d" % (3 * at + 1), 1, at) for at in range(1, 10)
     ]
     assert (client.position(1), client.end(1)) == (10, 10)
@@ -96,12 +106,12 @@ def test_a_commit_means_that_the_results_have_arrived_where_java_would_put_them(
             [[("h", b"1")], [], []],
         )
     )
-    client.commit({0: 4})
+    client.commit({0: 4}, "a note", lambda: None)
     found = {
         message.value(): (message.partition(), message.headers()) for message in read(stream.brokers, output)
     }
     assert found == {b"a": (6, [("h", b"1")]), b"b": (7, None), b"c": (2, None)}
-    assert client.committed([0, 1]) == {0: 4}
+    assert client.committed([0, 1]) == {0: Bookmark(4, "a note")}
 
 
 def test_a_result_that_the_broker_refuses_is_never_committed(client, stream):
@@ -109,8 +119,22 @@ def test_a_result_that_the_broker_refuses_is_never_committed(client, stream):
     output = create_topic(stream.brokers, config={"max.message.bytes": "1000"})
     with pytest.raises((Aborted, Disconnected)):
         client.send(Outgoing(output, [b"x" * 5000], [None], [0]))
-        client.commit({0: 4})
+        client.commit({0: 4}, "a note", lambda: None)
+    assert committed_after_closing(client, stream) == {}
+
+
+def test_nothing_is_committed_unless_it_is_confirmed(client, stream):
+    def refuse():
+        raise Disconnected("no")
+
+    join(client)
+    with pytest.raises(Disconnected, match=r"^no$"):
+        client.commit({0: 4}, "", refuse)
+    assert committed_after_closing(client, stream) == {}
+
+
+def committed_after_closing(client, stream):
     client.close()
     settings = ConnectionSettings(brokers=stream.brokers)
     with closing(open_client(settings, stream.input, stream.input, kafka_config(settings))) as another:
-        assert another.committed([0]) == {}
+        return another.committed([0])

@@ -4,24 +4,17 @@ import time
 from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from devtools.services.kafka import Kafka
 from devtools.traffic import create_topic, open_producer, read
 from devtools.workers import Worker, records, run, wait_for
 from tests.samples import case_bytes, feed_cases, flat_messages
 from tests.streaming.conftest import Stream
 
 
-def consume(stream, *options):
-    done = run("consume", *stream.options, "--until-end", *options)
-    assert done.returncode == 0, done.stderr
-    return done.stderr
-
-
 def test_each_post_gives_one_result_under_its_key_with_the_tags_of_predict(stream, client_options):
     messages = flat_messages(3000)
     stream.send(messages, keyed=True)
-    consume(stream, *client_options)
-    consume(stream, *client_options)
+    stream.consume(*client_options)
+    stream.consume(*client_options)
     results = {
         message.key().decode(): json.loads(message.value()) for message in read(stream.brokers, stream.output)
     }
@@ -43,7 +36,7 @@ def test_every_shape_is_read_from_one_topic_and_bad_records_keep_their_bytes(str
         ],
     )
     stream.send([*map(case_bytes, cases), *bad, b'[{"id": 1, "text": "one"}, {"id": 2, "text": "two"}]'])
-    log = consume(stream, *client_options, "--max-message-bytes", 50_000, "--keep", "lang")
+    log = stream.consume(*client_options, "--max-message-bytes", 50_000, "--keep", "lang")
     outcomes, results = [case["expect"]["outcome"] for case in cases], stream.results()
     assert len(results) == outcomes.count("post") + outcomes.count("delete") + 2
     assert [result["tags"] for result in results if result.get("deleted")] == [[]] * outcomes.count("delete")
@@ -55,44 +48,25 @@ def test_every_shape_is_read_from_one_topic_and_bad_records_keep_their_bytes(str
     assert [row["outcome"] for row in peeked].count("skip") == outcomes.count("skip")
 
 
-def test_a_letter_too_large_for_its_topic_is_cut_flagged_and_not_replayed(stream):
-    create_topic(stream.brokers, stream.dead_letters, config={"max.message.bytes": "2000"})
-    stream.send([b"x" * 9000, *flat_messages(1)])
-    consume(stream)
-    (letter,) = records("dead-letters", "show", "--brokers", stream.brokers, "--output-topic", stream.output)
-    assert letter["truncated"]
-    assert letter["source"] == {"topic": stream.input, "partition": 0, "offset": 0}
-    assert records("dead-letters", "replay", *stream.options)[0]["too_large"] == 1
-
-
-def test_a_replay_sends_each_letter_once_and_cannot_loop(stream):
-    stream.send([b'{"id": "1", "body": "lovely"}', b"hopeless"])
-    consume(stream)
-    replayed = []
-    for _ in range(4):
-        replayed.append(records("dead-letters", "replay", *stream.options)[0]["replayed"])
-        consume(stream, "--text-field", "body")
-    assert replayed == [2, 1, 1, 0]
-    assert [result["id"] for result in stream.results()] == ["1"]
-
-
 def test_a_wrong_field_setting_stops_a_new_group_with_nothing_committed(stream):
     stream.send([*flat_messages(30), None, b'{"limit": {"track": 1}}', *flat_messages(1470)])
-    done = run("consume", *stream.options, "--text-field", "body", "--batch-size", 100)
+    done = run("consume", *stream.options, "--text-field", "blurb", "--batch-size", 100)
     assert done.returncode == 1
     assert "--text-field" in done.stderr
     assert "--allow-unreadable-start" in done.stderr
     assert stream.letters() == []
-    consume(stream)
+    stream.consume()
     assert len(stream.results()) == 1500
     stream.send(flat_messages(1500))
-    consume(stream, "--text-field", "body")  # A flood later on blocks nothing.
-    consume(stream, "--text-field", "body", "--group", stream.input, "--allow-unreadable-start")
+    stream.consume("--text-field", "blurb")  # A flood later on blocks nothing.
+    stream.consume(
+        "--text-field", "blurb", "--group", stream.input, "--since", "earliest", "--allow-unreadable-start"
+    )
     assert len(stream.letters()) == 1500 + 3000
 
 
 def test_until_end_passes_transaction_markers_and_an_empty_topic(stream, client_options):
-    consume(stream, *client_options)
+    stream.consume(*client_options)
     producer = open_producer(stream.brokers, **{"transactional.id": stream.input})
     producer.init_transactions(30)
     for end in (producer.commit_transaction, producer.abort_transaction):
@@ -100,19 +74,21 @@ def test_until_end_passes_transaction_markers_and_an_empty_topic(stream, client_
         producer.produce(stream.input, flat_messages(1)[0], partition=0)
         producer.flush(30)
         end(30)
-    consume(stream, *client_options)
+    stream.consume(*client_options)
     assert len(stream.results()) == 1
     assert "is 0 behind" in records("doctor", *stream.options, *client_options)[1]["detail"]
 
 
 def test_sigterm_drains_so_that_even_at_least_once_repeats_nothing(stream):
     stream.send(flat_messages(60_000))
-    options = (*stream.options, "--delivery", "at-least-once")
-    with Worker(*options, "--batch-size", 1) as worker:  # Slow enough to be busy when the signal comes.
+    options = ("--delivery", "at-least-once")
+    with Worker(
+        *stream.options, *options, "--batch-size", 1
+    ) as worker:  # Slow enough to be busy when the signal comes.
         wait_for(lambda: worker.metric("posts_total"))
         assert worker.stop() == 0
     assert 0 < len(stream.results()) < 60_000
-    consume(stream, *options)
+    stream.consume(*options)
     assert len(stream.results()) == 60_000
 
 
@@ -129,34 +105,6 @@ def test_an_unreachable_broker_or_missing_topic_gives_one_line(stream, client_op
         (line,) = [line for line in map(json.loads, done.stderr.splitlines()) if line["level"] != "info"]
         assert (done.returncode, message in line["message"]) == (1, True)
         assert time.monotonic() - started < 60
-
-
-def test_a_cluster_without_transactions_names_the_other_delivery(service):
-    stream = Stream(service(lambda: Kafka(overrides={"transaction.state.log.replication.factor": 3})).address)
-    stream.send(flat_messages(5))
-    done = run("consume", *stream.options)
-    assert (done.returncode, "--delivery at-least-once" in done.stderr) == (1, True)
-    consume(stream, "--delivery", "at-least-once")
-    assert len(stream.results()) == 5
-
-
-def test_doctor_names_each_fix(stream):
-    assert {check["status"] for check in records("doctor", *stream.options)} == {"ok", "skipped"}
-    wrong = (
-        "--input-topic",
-        "absent",
-        "--model",
-        "absent",
-        "--device",
-        "cuda:99",
-        "--redis",
-        "redis://127.0.0.1:1",
-    )
-    done = run("doctor", *stream.options, *wrong)
-    failed = {
-        check["check"] for check in map(json.loads, done.stdout.splitlines()) if check["status"] == "failed"
-    }
-    assert (done.returncode, failed) == (1, {"input topic", "model", "device", "redis"})
 
 
 def test_a_standby_worker_that_takes_over_is_not_stopped_by_a_flood(kafka):
@@ -182,7 +130,7 @@ def test_unusual_but_legal_topics_and_headers_block_nothing(stream, client_optio
     for key in (b"key", None):
         producer.produce(stream.input, flat_messages(1)[0], key, headers=[("trace", None)])
     producer.flush(30)
-    consume(stream, *client_options)
+    stream.consume(*client_options)
     (letter,) = stream.letters()
     assert len(stream.results()) == 1
     assert b"compacted" in dict(letter.headers())["gm-reason"]
@@ -191,11 +139,11 @@ def test_unusual_but_legal_topics_and_headers_block_nothing(stream, client_optio
 
 def test_until_end_reports_a_gap_that_left_nothing_to_read(stream):
     stream.send(flat_messages(3))
-    consume(stream)
+    stream.consume()
     stream.send(flat_messages(30))
     admin = AdminClient({"bootstrap.servers": stream.brokers})
     for deletion in admin.delete_records([TopicPartition(stream.input, 0, OFFSET_END)]).values():
         deletion.result()
-    assert "deleted 10 records" in consume(stream)
-    assert "deleted" not in consume(stream)
+    assert "deleted 10 records" in stream.consume()
+    assert "deleted" not in stream.consume()
     assert len(stream.results()) == 23

@@ -10,7 +10,7 @@ import redis
 from devtools.workers import Worker, run, wait_for
 from gm_worker.process.resources import cpu_quota
 from gm_worker.process.supervisor import spread_devices
-from gm_worker.streaming.batch_size import BatchSize
+from gm_worker.streaming.pace import BatchSize
 from gm_worker.tagging.vocabulary_cache import RedisLink
 from gmcnn import load
 from gmcnn.bundle import WEIGHTS, locate
@@ -23,7 +23,8 @@ def test_metrics_count_what_was_committed(stream):
         [*flat_messages(100), b"bad", None, b'{"delete": {"status": {"id": 1}}}', b'{"text": "goooooood"}']
     )
     with Worker(*stream.options) as worker:
-        wait_for(lambda: worker.metric("posts_total") == 104 and worker.metric("vocabulary_lookups_total"))
+        assert worker.wait_for_metric("posts_total", 104) == 104
+        worker.wait_for_metric("vocabulary_lookups_total")
         assert [
             worker.metric("posts_total", outcome=outcome) for outcome in ("post", "delete", "skip", "reject")
         ] == [101, 1, 1, 1]
@@ -31,9 +32,10 @@ def test_metrics_count_what_was_committed(stream):
         assert worker.metric("batch_size_sum") == 104
         assert 0 < worker.metric("unknown_words_total") < worker.metric("words_total")
         assert (worker.metric("model"), worker.metric("partitions")) == (2, 3)
-        wait_for(
-            lambda: worker.metric("stage_seconds_total", stage="commit") and not worker.metric("lag_records")
-        )
+        worker.wait_for_metric("stage_seconds_total", 1e-6, stage="commit")
+        wait_for(lambda: not worker.metric("lag_records"))
+        with pytest.raises(LookupError):
+            worker.metric("lag")
 
 
 def test_an_idle_worker_is_alive_and_a_wedged_one_is_not(stream, tmp_path):
@@ -120,11 +122,12 @@ def test_a_damaged_model_leaves_the_old_one_serving_until_a_sound_one_arrives(st
         (folder / WEIGHTS).write_bytes(b"damaged")
         wait_for(lambda: worker.metric("model_load_failures_total"))
         stream.send(flat_messages(1))
-        wait_for(lambda: worker.metric("tags_total", task="mood"))
+        worker.wait_for_metric("tags_total", task="mood")
         shutil.copytree(locate("weibo-emotion"), folder, dirs_exist_ok=True)
-        wait_for(lambda: worker.metric("model", task="emotion") and not worker.metric("model", task="mood"))
+        worker.wait_for_metric("model", task="emotion")
+        wait_for(lambda: not worker.metric("model", task="mood"))
         stream.send(flat_messages(1))
-        wait_for(lambda: worker.metric("tags_total", task="emotion"))
+        worker.wait_for_metric("tags_total", task="emotion")
 
 
 def test_redis_shares_answers_within_a_model_and_never_changes_a_score(redis_server):

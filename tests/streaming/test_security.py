@@ -86,7 +86,7 @@ def test_a_mistyped_secret_is_not_repeated(option):
 )
 def test_a_setting_that_would_break_delivery_is_refused(setting):
     with pytest.raises(UserError, match="Remove"):
-        kafka_config(ConnectionSettings(brokers="b", kafka=[setting]))
+        kafka_config(ConnectionSettings(brokers="b", kafka=[setting]), is_transactional=True)
 
 
 def test_settings_mean_the_same_with_kafka_python_or_are_refused():

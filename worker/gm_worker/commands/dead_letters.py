@@ -1,7 +1,6 @@
 import base64
 import uuid
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
@@ -9,12 +8,18 @@ import typer
 
 from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_records
-from gm_worker.process.runner import connected, run_stream
+from gm_worker.kafka.contract import Client, TopicState
+from gm_worker.process.logs import configure_logging
+from gm_worker.process.runner import connected, open_stream
 from gm_worker.process.stopping import StopRequest
-from gm_worker.settings.stream import ConnectionSettings, OutputSettings, StreamSettings
+from gm_worker.settings.service import ServiceSettings
+from gm_worker.settings.stream import ConnectionSettings, OutputSettings
+from gm_worker.settings.worker import Settings
 from gm_worker.streaming.browsing import browse
 from gm_worker.streaming.dead_letters import Letter
+from gm_worker.streaming.repeats import refuse_replaying_again
 from gm_worker.streaming.replay_stage import REPLAY_OUTCOMES, ReplayStage
+from gm_worker.streaming.stream import Job
 from gm_worker.streaming.work import Observer
 
 command = typer.Typer(help="Show or replay the messages that could not be read.", no_args_is_help=True)
@@ -57,27 +62,34 @@ def _letters(settings: ConnectionSettings, topic: str) -> Iterator[dict[str, Any
                 }
 
 
+# consume's own --since must not come in from a shared file or variable: `latest` would skip every letter.
 @command.command()
-@with_settings()
-def replay(settings: StreamSettings) -> None:
-    """Put the dead letters back on --input-topic, once you have mended what rejected them.
+@with_settings(hidden=("since", *ServiceSettings.options()))
+def replay(
+    settings: Settings,
+    since: Annotated[
+        str | None,
+        typer.Option(help="Where to start if Kafka holds no trace of a replay: earliest, a time or an age."),
+    ] = None,
+) -> None:
+    """Tag the dead letters straight to the output. It takes the options of consume.
 
-    Each letter goes back once, however often this is run. One that fails again becomes a new letter.
+    Each letter is tried once, however often this is run. One that fails again becomes a new letter.
     """
-    stream = settings.replace(
-        input_topic=settings.output.dead_letters,
-        output_topic=settings.input.input_topic,
-        dead_letter_topic="unused",
-        group=f"gm-worker.replay.{settings.output.dead_letters}.{settings.input.input_topic}",
-        allow_unreadable_start=True,
-        until_end=True,
-    )
-    observer = Observer()
-    run_stream(
-        stream,
-        partial(ReplayStage, settings.input.input_topic),
-        observer=observer,
-        should_stop=StopRequest(),
-        worker_id=uuid.uuid4().hex,
-    )
+    from gm_worker.streaming.tagging_stage import TaggingStage
+    from gm_worker.tagging.tagger import Tagger
+
+    stream, stop, observer = settings.stream, StopRequest(), Observer()
+    letters, source = stream.output.dead_letters, stream.input.input_topic
+    configure_logging(settings.logs.log_format, settings.logs.log_level)
+    tagger = Tagger(settings.models)
+    for model in tagger.models:
+        model.warm_up()
+
+    def make_stage(client: Client, topic: TopicState) -> ReplayStage:
+        return ReplayStage(source, TaggingStage(settings, tagger, observer, client, topic), client)
+
+    loop = stream.loop.replace(since=since, until_end=True)
+    job = Job(letters, f"gm-worker.replay.{letters}.{source}", loop, make_stage, refuse_replaying_again)
+    open_stream(stream.connection, job, worker_id=uuid.uuid4().hex, observer=observer).run(stop)
     print_records([{outcome: observer.total.outcomes[outcome] for outcome in REPLAY_OUTCOMES}])

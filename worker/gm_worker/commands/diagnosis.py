@@ -2,18 +2,19 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Literal, NamedTuple
 
 from gm_worker.kafka.clients import open_client
 from gm_worker.kafka.config import kafka_config
-from gm_worker.kafka.contract import Client, Disconnected
-from gm_worker.process.runner import start_producing
+from gm_worker.kafka.contract import Client, Cluster, Disconnected, TopicState
+from gm_worker.process.runner import repeats_check
 from gm_worker.settings.secrets import masked
 from gm_worker.settings.stream import StreamSettings
 from gm_worker.settings.worker import Settings
-from gm_worker.streaming.topics import existing_partitions
+from gm_worker.streaming.bookmarks import committed_offsets
+from gm_worker.streaming.topics import existing_topic
 from gm_worker.tagging.tagger import ServedModel
 from gm_worker.tagging.vocabulary_cache import open_redis
 from gmcnn.bundle import starter_names
@@ -43,59 +44,65 @@ def _try(name: str, check: Callable[[], str]) -> Check:
     try:
         return Check(name, "ok", check())
     except (UserError, Disconnected) as error:
-        return Check(name, "failed", masked(str(error)))
+        return _failure(name, error)
+
+
+def _failure(name: str, error: Exception) -> Check:
+    return Check(name, "failed", masked(str(error)))
 
 
 def _check_kafka(settings: StreamSettings) -> Iterator[Check]:
+    connection, name = settings.connection, settings.input.input_topic
     with ExitStack() as stack:
-        clients: list[Client] = []
-
-        def connect() -> str:
-            clients.append(
-                open_client(
-                    settings.connection,
-                    settings.input.input_topic,
-                    settings.group_id,
-                    kafka_config(settings.connection),
-                )
-            )
-            stack.callback(clients[0].close)
-            clients[0].partition_count(settings.input.input_topic)
-            return f"{settings.connection.brokers}, {kafka_config(settings.connection).get('security.protocol', 'plaintext')}"
-
-        yield (brokers := _try("brokers and login", connect))
-        if brokers.status == "failed":
+        try:
+            config = kafka_config(connection, is_transactional=settings.loop.is_transactional)
+            client = stack.enter_context(closing(open_client(connection, name, settings.group_id, config)))
+            source = client.cluster.describe(name).result()
+        except (UserError, Disconnected) as error:
+            yield _failure("brokers and login", error)
             yield Check("topics and transactions", "skipped", "they need the brokers")
             return
-        client = clients[0]
+        protocol = config.get("security.protocol", "plaintext")
+        yield Check("brokers and login", "ok", f"{connection.brokers}, {protocol}")
         yield _try("input topic", partial(_input, client, settings))
-        yield _try("output topic", partial(_output, client, settings.output.results))
-        yield _try("dead-letter topic", partial(_output, client, settings.output.dead_letters))
-        if settings.loop.delivery == "exactly-once":
-            yield _try("transactions", partial(_transactions, client, settings))
+        yield _try("output topic", partial(_output, client.cluster, settings.output.results, source))
+        yield _try(
+            "dead-letter topic", partial(_output, client.cluster, settings.output.dead_letters, source)
+        )
+        if settings.loop.is_transactional:
+            yield _try("transactions", partial(_transactions, client, settings.group_id))
         else:
             yield Check("transactions", "skipped", "not used at-least-once")
 
 
 def _input(client: Client, settings: StreamSettings) -> str:
-    partitions = existing_partitions(client, settings.input.input_topic)
-    committed = client.committed(partitions)
+    topic = existing_topic(client.cluster, settings.input.input_topic)
+    if topic.leaderless:
+        raise UserError(f"Partitions {sorted(topic.leaderless)} have no leader. Check the cluster's health.")
+    committed = committed_offsets(client, topic, topic.partitions)
+    if not (committed or settings.loop.since) and client.cluster.describe(settings.output.results).result():
+        repeats_check(settings)(client, topic)
     lag = sum(
-        len(range(committed.get(partition, offsets.start), offsets.stop))
-        for partition, offsets in client.offset_ranges(partitions).items()
+        len(range(max(committed.get(partition, 0), offsets.start), offsets.stop))
+        for partition, offsets in client.offset_ranges(topic.partitions).items()
     )
-    return f"{len(partitions)} partitions; the group {settings.group_id} is {lag:,} behind"
+    return f"{len(topic.partitions)} partitions; the group {settings.group_id} is {lag:,} behind"
 
 
-def _output(client: Client, topic: str) -> str:
-    if count := client.partition_count(topic):
-        return f"{topic} has {count} partitions"
-    client.create_topic(topic, 1, dry_run=True)
-    return f"{topic} is missing, and will be created"
+def _output(cluster: Cluster, name: str, source: TopicState | None) -> str:
+    if topic := cluster.describe(name).result():
+        return f"{name} has {len(topic.partitions)} partitions"
+    cluster.create_topic(name, 1, source.replicas if source else 1, {}, dry_run=True)
+    return f"{name} is missing, and will be created"
 
 
-def _transactions(client: Client, settings: StreamSettings) -> str:
-    start_producing(client, [1_000_000], settings, f"doctor-{uuid.uuid4().hex}")
+def _transactions(client: Client, group: str) -> str:
+    client.start_producing(
+        transactional_id=f"{group}.doctor-{uuid.uuid4().hex}",
+        max_bytes=1_000_000,
+        batch_bytes=1_000_000,
+        on_progress=lambda: None,
+    )
     return "available"
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
-from gm_worker.process.runner import run_stream
+from gm_worker.process.runner import open_stream, tagging_job
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.tagging_stage import TaggingStage
 from gm_worker.streaming.work import Observer, Tally
@@ -68,13 +68,8 @@ def rehearse(messages: Sequence[bytes], tagger: Tagger, options: dict[str, Any])
     for model in tagger.models:
         model.warm_up()
     stopwatch = Stopwatch()
-    run_stream(
-        settings.stream,
-        partial(TaggingStage, settings, tagger, stopwatch),
-        observer=stopwatch,
-        should_stop=lambda: False,
-        worker_id="rehearsal",
-    )
+    job = tagging_job(settings.stream, partial(TaggingStage, settings, tagger, stopwatch))
+    open_stream(settings.stream.connection, job, worker_id="rehearsal", observer=stopwatch).run(lambda: False)
     outcomes = stopwatch.total.outcomes
     return Rehearsed(stopwatch, _read_results(address, outcomes["post"] + outcomes["delete"]))
 

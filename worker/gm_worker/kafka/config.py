@@ -15,7 +15,6 @@ REQUIRED = {
     "check.crcs": "true",
     "enable.auto.commit": "false",
     "enable.auto.offset.store": "false",
-    "enable.idempotence": "true",
     "enable.partition.eof": "false",
     "isolation.level": "read_committed",
     "partition.assignment.strategy": "cooperative-sticky",
@@ -24,11 +23,13 @@ REQUIRED = {
 
 DEFAULTS = {
     "client.id": "gm-worker",
+    "enable.idempotence": "true",
     "heartbeat.interval.ms": "1000",
     "session.timeout.ms": "10000",
     "fetch.wait.max.ms": "100",
     "linger.ms": "1",
     "reconnect.backoff.max.ms": "1000",
+    "topic.metadata.refresh.interval.ms": "3000",  # How soon a new partition is read.
 }
 
 _ALIASES = {
@@ -39,6 +40,9 @@ _ALIASES = {
     "sasl.mechanisms": "sasl.mechanism",
     "compression.codec": "compression.type",
     "delivery.timeout.ms": "message.timeout.ms",
+    "max.request.size": "message.max.bytes",
+    "max.in.flight": "max.in.flight.requests.per.connection",
+    "fetch.message.max.bytes": "max.partition.fetch.bytes",
 }
 _SET_ELSEWHERE = {
     "delivery.report.only.error": "every failed delivery must be heard of",
@@ -46,12 +50,11 @@ _SET_ELSEWHERE = {
     "group.id": "give --group",
     "transactional.id": "each process needs its own, which it makes from the group's name",
     "group.protocol": "only the classic group protocol is proven against faults",
-    "message.max.bytes": "it follows the output topics' max.message.bytes",
 }
 _SECRET_KEY = re.compile("password|secret|passphrase|key.pem|jaas|oauthbearer.config")
 
 
-def kafka_config(settings: ConnectionSettings) -> dict[str, str]:
+def kafka_config(settings: ConnectionSettings, *, is_transactional: bool = False) -> dict[str, str]:
     """The user's settings over our defaults. One that would break delivery is refused."""
     items = _file_items(settings.kafka_config) if settings.kafka_config else []
     items += [
@@ -68,6 +71,10 @@ def kafka_config(settings: ConnectionSettings) -> dict[str, str]:
         if _SECRET_KEY.search(key):
             hide(value)
         config |= _checked(key, value.lower() if value in ("True", "False") else value, settings)
+    if is_transactional and config["enable.idempotence"] != "true":
+        raise UserError(
+            "Transactions need idempotence. Remove enable.idempotence, or give --delivery at-least-once."
+        )
     return config | REQUIRED | {"bootstrap.servers": settings.brokers}
 
 
@@ -79,6 +86,8 @@ def _checked(key: str, value: str, settings: ConnectionSettings) -> dict[str, st
         )
     if key in _SET_ELSEWHERE and (key, value) != ("bootstrap.servers", settings.brokers):
         raise UserError(f"Remove the Kafka setting {key}: {_SET_ELSEWHERE[key]}.")
+    if key == "message.max.bytes" and not (value.isdecimal() and int(value) >= 1000):
+        raise UserError(f"The Kafka setting {key} must be a number of bytes, from 1000.")
     if key == "sasl.jaas.config":  # As cloud consoles hand it out for Java clients.
         login = dict(re.findall(r"""(username|password)\s*=\s*["'](.*?)["'](?=\s|;|$)""", value))
         if len(login) < 2:

@@ -1,17 +1,15 @@
 """What the loop needs of a Kafka client. One contract suite holds every adapter to it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 from gmcnn.errors import UserError
 
-REQUEST_TIMEOUT_S = 5.0
-# Long enough for a dead worker's open transaction to time out, which holds up reading its offsets.
-SETTLE_TIMEOUT_S = 25.0
-
 BY_KEY = -1
+BATCH_BYTES = 8 << 20  # About the most that one poll returns.
 
 Headers = list[tuple[str, bytes]]
 Offsets = dict[int, int]  # By partition of the input topic.
@@ -30,6 +28,65 @@ class Disconnected(Exception):
 
 class OutOfRange(Disconnected):
     """The broker no longer has the next offset of some partition."""
+
+
+class IdempotenceRefused(Disconnected):
+    """The cluster will not serve an idempotent producer."""
+
+
+class AccessRefused(UserError):
+    """The login lacks a right."""
+
+
+class Limits(NamedTuple):
+    """How long a client waits, and how much it fetches. The defaults suit a cluster not yet measured."""
+
+    round_trip_s: float = 1.25
+    transaction_s: float = 7.0
+    fetch_bytes: int = 1 << 20  # From one broker at a time, as stored, so perhaps compressed.
+    may_be_idempotent: bool = True
+
+    @property
+    def request_s(self) -> float:
+        """A request may first need a connection, a login and a look-up."""
+        return 5 + 12 * self.round_trip_s
+
+    @property
+    def write_s(self) -> float:
+        """Long enough for a partition to get a new leader."""
+        return self.request_s + 5
+
+    @property
+    def settle_s(self) -> float:
+        """Long enough for a dead worker's transaction to time out, which holds up reading its offsets."""
+        return self.request_s + 20
+
+
+class TopicState(NamedTuple):
+    name: str
+    cluster_id: str
+    id: str  # A topic that is deleted and created again gets a new one. Empty before Kafka 2.8.
+    leaders: tuple[int | None, ...]  # Each partition's broker.
+    replicas: int
+
+    @property
+    def partitions(self) -> range:
+        return range(len(self.leaders))
+
+    @property
+    def leaderless(self) -> set[int]:
+        return {partition for partition, leader in enumerate(self.leaders) if leader is None}
+
+    @property
+    def readable(self) -> set[int]:
+        return set(self.partitions) - self.leaderless
+
+
+class Bookmark(NamedTuple):
+    """A committed offset, and the text that Kafka stores with it."""
+
+    offset: int
+    note: str
 
 
 @dataclass
@@ -70,30 +127,49 @@ class Listener(Protocol):
     """Called from within `poll`, on its thread."""
 
     def on_assigned(self, partitions: Collection[int]) -> Offsets:
-        """Returns where each one starts."""
+        """Returns where each one starts. This client never reads one that is left out."""
 
     def on_revoked(self, partitions: Collection[int], *, may_commit: bool) -> None: ...
 
 
+class Cluster(Protocol):
+    """Questions about topics. Their calls block and fail as a Client's do."""
+
+    def describe(self, topic: str) -> Future[TopicState | None]:
+        """Asks a broker afresh, without blocking. The answer is None if there is no such topic."""
+
+    def create_topic(
+        self, topic: str, partitions: int, replicas: int, config: Mapping[str, str], *, dry_run: bool = False
+    ) -> None: ...
+
+    def topic_config(self, topic: str) -> dict[str, str]:
+        """Empty if the cluster will not say."""
+
+
 class Client(Protocol):
-    """One consumer of the input topic and one producer, owned by one thread.
+    """One consumer of one topic and one producer, owned by one thread.
 
     Any call may block for some seconds, and may raise Disconnected or, where a setting is at
     fault, UserError.
     """
 
-    def partition_count(self, topic: str) -> int | None:
-        """None if there is no such topic."""
+    @property
+    def cluster(self) -> Cluster: ...
 
-    def create_topic(self, topic: str, partitions: int, *, dry_run: bool = False) -> None: ...
+    @property
+    def largest_request_bytes(self) -> int | None:
+        """As the user has set it."""
 
-    def topic_config(self, topic: str) -> dict[str, str]:
-        """Empty if the cluster will not say."""
+    def set_limits(self, limits: Limits) -> None:
+        """Call it before anything but the cluster is used."""
 
     def offset_ranges(self, partitions: Collection[int]) -> dict[int, range]:
-        """The offsets that a read_committed reader can reach."""
+        """The offsets that a read_committed reader can reach. Each partition needs a leader."""
 
-    def committed(self, partitions: Collection[int]) -> Offsets:
+    def offsets_at(self, partitions: Collection[int], time_ms: int) -> Offsets:
+        """Each one's first record that is no older than that. Leaves out those that have none."""
+
+    def committed(self, partitions: Collection[int]) -> dict[int, Bookmark]:
         """Leaves out partitions for which the group has none."""
 
     def join(self, listener: Listener) -> None: ...
@@ -116,40 +192,36 @@ class Client(Protocol):
     def end(self, partition: int) -> int | None:
         """The end as last seen. Does not block."""
 
+    def compression(self) -> float | None:
+        """How many times larger the latest fetches were once unpacked. Does not block.
+
+        None until it is known, and from a client that takes no notice of `Limits.fetch_bytes`.
+        """
+
     def headers(self, record: Any) -> Headers: ...
 
     def timestamp_ms(self, record: Any) -> int: ...
 
-    def start_producing(self, *, transactional_id: str | None, max_bytes: int, batch_bytes: int) -> None: ...
+    def start_producing(
+        self,
+        *,
+        transactional_id: str | None,
+        max_bytes: int,
+        batch_bytes: int,
+        on_progress: Callable[[], None],
+    ) -> None:
+        """`on_progress` is called during a long commit, for as long as the broker is taking results."""
 
     def send(self, outgoing: Outgoing) -> None:
         """Queues every record, waiting for room if need be. May raise Aborted."""
 
-    def commit(self, offsets: Offsets) -> None:
-        """Waits until the broker has all that was sent, and only then commits. May raise Aborted."""
+    def commit(self, offsets: Offsets, note: str, confirm: Callable[[], object]) -> None:
+        """Waits until the broker has all that was sent, calls `confirm`, and only then commits.
+
+        May raise Aborted. If `confirm` raises, nothing is committed.
+        """
 
     def abort(self) -> None: ...
 
     def close(self) -> None:
         """Commits nothing, calls no listener, and does not raise."""
-
-
-def wrong_setting(cause: str) -> UserError:
-    return UserError(f"A Kafka setting is wrong: {cause}. Check --kafka and --kafka-config.")
-
-
-def access_refused(cause: str) -> UserError:
-    return UserError(f"Kafka refused access ({cause}). Grant the rights in docs/operating.md.")
-
-
-def login_refused(cause: str) -> UserError:
-    return UserError(
-        f"Kafka refused the login ({cause}). Check sasl.mechanism, sasl.username and sasl.password."
-    )
-
-
-def unreachable(brokers: str, cause: str) -> Disconnected:
-    return Disconnected(
-        f"Cannot reach Kafka at {brokers} ({cause}). Check --brokers and that the broker is up; "
-        "a secured one also needs security.protocol and its login in --kafka-config."
-    )

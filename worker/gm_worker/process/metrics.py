@@ -16,6 +16,7 @@ EVENTS = {
     "aborts": "Times that uncommitted work was dropped, to be read again.",
     "reconnects": "Times that the Kafka clients were replaced after a failure.",
     "missed_records": "Input records that the broker deleted before they were read.",
+    "recreated_inputs": "Times that the input was found to have been deleted and created again.",
     "model_swaps": "Models replaced without a restart.",
     "model_load_failures": "Changed models that could not be loaded; the old one went on serving.",
 }
@@ -61,7 +62,9 @@ class Metrics(Observer):
             "lag_records", "Records not yet read in the partitions owned.", across_processes="sum"
         )
         self._lag_seconds = gauge(
-            "lag_seconds", "Age of the last record read, while any are waiting.", across_processes="max"
+            "lag_seconds",
+            "Age of the last record read while any wait, or how long a partition has been out of reach.",
+            across_processes="max",
         )
         self._partitions = gauge("partitions", "Partitions owned.", across_processes="sum")
         self._progress = gauge(
@@ -94,6 +97,10 @@ class Metrics(Observer):
 
     def happened(self, event: str, count: int = 1) -> None:
         self._events[event].inc(count)
+
+    def out_of_touch(self, seconds: float) -> None:
+        self._lag_seconds.set(seconds)
+        self._partitions.set(0)
 
     def lagging(self, *, records: int, seconds: float, partitions: int) -> None:
         self._lag.set(records)

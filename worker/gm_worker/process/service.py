@@ -9,7 +9,7 @@ from functools import partial
 
 from gm_worker.feeds.reading import OUTCOMES
 from gm_worker.kafka.config import kafka_config
-from gm_worker.process.runner import run_stream
+from gm_worker.process.runner import open_stream, tagging_job
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.tagging_stage import TaggingStage
 from gm_worker.streaming.work import Observer
@@ -27,7 +27,9 @@ def serve(
     is_restart: bool = False,
 ) -> None:
     """Runs until told to stop or, with `until_end`, done."""
-    kafka_config(settings.stream.connection)  # Refuses a wrong setting before the slow part.
+    stream = settings.stream
+    # Refuses a wrong setting before the slow part.
+    kafka_config(stream.connection, is_transactional=stream.loop.is_transactional)
     tagger = Tagger(settings.models)
     redis = None
     if settings.service.redis:  # Its client takes a fifth of a second to import.
@@ -63,13 +65,10 @@ def serve(
             if not supervised_id:
                 stack.enter_context(serving_health(settings.service, observer.registry))
         stack.enter_context(ModelWatcher(tagger, prepare, observer.happened).watching())
-        run_stream(
-            settings.stream,
-            partial(TaggingStage, settings, tagger, observer),
-            observer=observer,
-            should_stop=should_stop,
-            worker_id=supervised_id or uuid.uuid4().hex,
-            is_restart=is_restart,
+        job = tagging_job(stream, partial(TaggingStage, settings, tagger, observer))
+        worker_id = supervised_id or uuid.uuid4().hex
+        open_stream(stream.connection, job, worker_id=worker_id, observer=observer).run(
+            should_stop, is_restart=is_restart
         )
     outcomes = observer.total.outcomes
     log.info(

@@ -145,8 +145,8 @@ def _work(settings: Settings, worker_id: str, is_restart: bool) -> None:
         target=_leave_with_parent, args=(stop, settings), name="orphan-watch", daemon=True
     ).start()
     configure_logging(settings.logs.log_format, settings.logs.log_level)
-    from gm_worker.process.runner import Outage
     from gm_worker.process.service import serve
+    from gm_worker.streaming.stream import Outage
 
     try:
         serve(settings, stop, supervised_id=worker_id, is_restart=is_restart)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from gm_worker.settings.section import Section, Topic, items_split_at
+from gm_worker.settings.since import Since
 from gmcnn.errors import UserError
 
 
@@ -52,6 +53,11 @@ class LoopSettings(Section, frozen=True):
     group: str | None = Field(
         None, min_length=1, description="The consumer group. Default: gm-worker. plus the output's name."
     )
+    since: Since | None = Field(
+        None,
+        description="Where a partition with no committed offset starts: earliest, latest, an ISO time, "
+        "or an age such as 90m or 7d. Default: earliest, unless that would tag posts again.",
+    )
     batch_size: int = Field(4000, ge=1, le=100_000, description="The most messages in a batch.")
     batch_wait_ms: float = Field(
         1, ge=0, le=1000, description="How long a batch waits after its first message."
@@ -69,6 +75,10 @@ class LoopSettings(Section, frozen=True):
         False, description="Stop once all that was on the topic at the start is committed."
     )
 
+    @property
+    def is_transactional(self) -> bool:
+        return self.delivery == "exactly-once"
+
 
 class SourceSettings(Section, frozen=True):
     """A topic to look at."""
@@ -85,7 +95,7 @@ class StreamSettings(Section, frozen=True):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.connection.client == "kafka-python" and self.loop.delivery == "exactly-once":
+        if self.connection.client == "kafka-python" and self.loop.is_transactional:
             raise ValueError(
                 "kafka-python cannot deliver exactly once. "
                 "Add --delivery at-least-once, or use --client confluent"

@@ -6,7 +6,7 @@ from gm_worker.kafka.contract import Batch, Client, Headers, Outgoing
 from gm_worker.streaming.topics import Destination
 
 _OURS = tuple(f"gm-{name}" for name in ("reason", "topic", "partition", "offset", "truncated", "replays"))
-_REASON, _TOPIC, _PARTITION, _OFFSET, _TRUNCATED, REPLAYS_HEADER = _OURS
+_REASON, _TOPIC, _PARTITION, _OFFSET, _TRUNCATED, _REPLAYS = _OURS
 _MAX_REASON = 300
 _BYTES_PER_HEADER = 10
 
@@ -26,7 +26,7 @@ class Letter(NamedTuple):
         text = {name: (value or b"").decode(errors="replace") for name, value in headers if name in _OURS}
         partition, offset, replays = (
             int(value) if (value := text.get(name, "")[:19]).isdecimal() else 0
-            for name in (_PARTITION, _OFFSET, REPLAYS_HEADER)
+            for name in (_PARTITION, _OFFSET, _REPLAYS)
         )
         return cls(
             text.get(_REASON, ""), text.get(_TOPIC, ""), partition, offset, _TRUNCATED in text, replays
@@ -38,11 +38,11 @@ class Letter(NamedTuple):
         ]
 
 
-def users_headers(headers: Headers) -> Headers:
+def _users_headers(headers: Headers) -> Headers:
     return [(name, value) for name, value in headers if name not in _OURS]
 
 
-def record_bytes(key: bytes | None, value: bytes | None, headers: Headers) -> int:
+def _record_bytes(key: bytes | None, value: bytes | None, headers: Headers) -> int:
     header_bytes = sum(
         len(name.encode()) + len(content or b"") + _BYTES_PER_HEADER for name, content in headers
     )
@@ -59,18 +59,20 @@ def dead_letters(
     for place, row in enumerate(rows):
         original = client.headers(batch.records[row])
         key, value = batch.keys[row], batch.values[row]
+        earlier = Letter.read(original)
+        is_replayed = earlier[1:4] == (source_topic, batch.partitions[row], batch.offsets[row])
         letter = Letter(
             reasons[row][:_MAX_REASON],
             source_topic,
             batch.partitions[row],
             batch.offsets[row],
             False,
-            Letter.read(original).replays,
+            earlier.replays + is_replayed,
         )
-        headers = users_headers(original) + letter.headers()
-        if record_bytes(key, value, headers) > destination.room:
+        headers = _users_headers(original) + letter.headers()
+        if _record_bytes(key, value, headers) > destination.room:
             headers = letter._replace(truncated=True).headers()
-            room = max(destination.room - record_bytes(None, None, headers), 0)
+            room = max(destination.room - _record_bytes(None, None, headers), 0)
             key = letters.keys[place] = key and key[: room // 2]
             letters.values[place] = value and value[: room - len(key or b"")]
         all_headers.append(headers)

@@ -1,50 +1,44 @@
 """The stage that `dead-letters replay` runs."""
 
 from collections import Counter
+from dataclasses import replace
 
 from gm_worker.kafka.contract import Batch, Client, Outgoing
-from gm_worker.streaming.dead_letters import REPLAYS_HEADER, Letter, record_bytes, users_headers
-from gm_worker.streaming.topics import existing_partitions, prepare_destination
-from gm_worker.streaming.work import Tally, Work
+from gm_worker.streaming.dead_letters import Letter
+from gm_worker.streaming.work import Stage, Tally, Work
 
-MAX_REPLAYS = 3
-REPLAY_OUTCOMES = ("replayed", "replayed_too_often", "too_large", "from_another_topic")
+REPLAY_OUTCOMES = ("replayed", "rejected_again", "too_large", "from_another_topic")
 
 
 class ReplayStage:
-    """Puts dead letters back on the topic that they came from.
+    """Hands each letter to the tagging stage as the message that it was, from where it first was."""
 
-    It cannot loop: a run stops at the letters that were there when it began, and a message that has
-    come back MAX_REPLAYS times is not sent again.
-    """
-
-    batches_in_flight = 0
-
-    def __init__(self, topic: str, client: Client, _partition_count: int) -> None:
-        self._client = client
-        self._topic = prepare_destination(client, topic, len(existing_partitions(client, topic)))
-        self.destinations = [self._topic]
+    def __init__(self, source_topic: str, tagging: Stage, client: Client) -> None:
+        self._source_topic, self._tagging, self._client = source_topic, tagging, client
+        self.destinations, self.batches_in_flight = tagging.destinations, tagging.batches_in_flight
 
     def start(self, batch: Batch) -> Work:
-        outcomes: Counter[str] = Counter()
-        rows, partitions, all_headers = [], [], []
-        for row, record in enumerate(batch.records):
-            original = self._client.headers(record)
-            letter = Letter.read(original)
-            headers = [*users_headers(original), (REPLAYS_HEADER, b"%d" % (letter.replays + 1))]
-            outcome = self._outcome(letter, record_bytes(batch.keys[row], batch.values[row], headers))
-            outcomes[outcome] += 1
-            if outcome == "replayed":
-                rows.append(row)
-                partitions.append(letter.partition % self._topic.partition_count)
-                all_headers.append(headers)
-        replayed = batch.select(rows)
-        outgoing = Outgoing(self._topic.name, replayed.values, replayed.keys, partitions, all_headers)
-        return Work(lambda: ([outgoing], Tally(outcomes)))
+        letters = [Letter.read(self._client.headers(record)) for record in batch.records]
+        outcomes = list(map(self._outcome, letters))
+        originals = replace(
+            batch,
+            partitions=[letter.partition for letter in letters],
+            offsets=[letter.offset for letter in letters],
+        ).select([row for row, outcome in enumerate(outcomes) if outcome == "replayed"])
+        counts = Counter(outcomes)
+        if not originals:
+            return Work(lambda: ([], Tally(counts)))
+        work = self._tagging.start(originals)
 
-    def _outcome(self, letter: Letter, size: int) -> str:
-        if letter.topic != self._topic.name:
+        def finish() -> tuple[list[Outgoing], Tally]:
+            outgoing, tally = work.finish()
+            rejects = tally.outcomes["reject"]
+            counts.update(replayed=-rejects, rejected_again=rejects)
+            return outgoing, Tally(counts)
+
+        return Work(finish)
+
+    def _outcome(self, letter: Letter) -> str:
+        if letter.topic != self._source_topic:
             return "from_another_topic"
-        if letter.truncated or size > self._topic.room:
-            return "too_large"
-        return "replayed_too_often" if letter.replays >= MAX_REPLAYS else "replayed"
+        return "too_large" if letter.truncated else "replayed"

@@ -1,6 +1,7 @@
 """The stage that `consume` runs: messages in; results and dead letters out."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import repeat
 
@@ -8,13 +9,13 @@ import msgspec
 
 from gm_worker.feeds.reader import FeedReader
 from gm_worker.feeds.reading import Readings
-from gm_worker.kafka.contract import Batch, Client, Outgoing
+from gm_worker.kafka.contract import Batch, Client, Outgoing, TopicState
 from gm_worker.settings.worker import Settings
+from gm_worker.streaming.compaction import distinct_keys, with_tombstones
 from gm_worker.streaming.dead_letters import dead_letters
-from gm_worker.streaming.topics import prepare_destination
+from gm_worker.streaming.topics import prepare_dead_letters, prepare_output
 from gm_worker.streaming.work import Observer, Tally, Work
 from gm_worker.tagging.tagger import Result, Tagged, Tagger
-from gmcnn.errors import UserError
 
 _encode = msgspec.json.Encoder().encode
 
@@ -27,17 +28,12 @@ class Source(msgspec.Struct, gc=False):
 
 class TaggingStage:
     def __init__(
-        self, settings: Settings, tagger: Tagger, observer: Observer, client: Client, partition_count: int
+        self, settings: Settings, tagger: Tagger, observer: Observer, client: Client, source: TopicState
     ) -> None:
         self._settings, self._tagger, self._observer, self._client = settings, tagger, observer, client
         self._reader = FeedReader(settings.feed)
-        self._output = prepare_destination(client, settings.stream.output.results, partition_count)
-        self._dead_letters = prepare_destination(client, settings.stream.output.dead_letters, partition_count)
-        if self._dead_letters.is_compacted:
-            raise UserError(
-                f"The topic {settings.stream.output.dead_letters} is compacted, which would drop dead letters. "
-                "Set its cleanup.policy to delete, or choose another --dead-letter-topic."
-            )
+        self._output = prepare_output(client, settings.stream.output.results, source)
+        self._dead_letters = prepare_dead_letters(client, settings.stream.output.dead_letters, source)
         self.destinations = [self._output, self._dead_letters]
         self.batches_in_flight = int(any(model.classifier.device != "cpu" for model in tagger.models))
 
@@ -72,23 +68,30 @@ class TaggingStage:
         values = list(map(_encode, map(Result, readings.ids, tagged.tags, sources, is_deleted, fields)))
 
         deletes, rejects = len(readings.deletes), readings.rejects
+        rows = range(len(batch)) if readings.rows is None else readings.rows
+        if self._output.is_compacted:
+            posts = replace(posts, keys=distinct_keys(posts.keys, rows, readings.ids))
         if refusals := self._refusals(values, posts):
-            rows = readings.rows or range(len(batch))
             rejects = rejects | {rows[place]: reason for place, reason in refusals.items()}
             kept = [place for place, row in enumerate(rows) if row not in rejects]
             posts, values = posts.select(kept), [values[place] for place in kept]
+            rows = [rows[place] for place in kept]
             deletes = sum(is_deleted[place] for place in kept)
 
-        outgoing = [Outgoing(self._output.name, values, posts.keys, self._output.partitions_for(posts))]
+        outcomes = Counter(
+            post=len(values) - deletes, delete=deletes, skip=readings.skips, reject=len(rejects)
+        )
+        results = Outgoing(self._output.name, values, posts.keys, self._output.partitions_for(posts))
+        if self._output.is_compacted:
+            results, tombstones = with_tombstones(results, rows, batch)
+            outcomes.update(delete=tombstones, skip=-tombstones)
+        outgoing = [results]
         if rejects:
             outgoing.append(
                 dead_letters(
                     batch, rejects, self._settings.stream.input.input_topic, self._dead_letters, self._client
                 )
             )
-        outcomes = Counter(
-            post=len(values) - deletes, delete=deletes, skip=readings.skips, reject=len(rejects)
-        )
         return outgoing, Tally(outcomes, tagged.label_counts)
 
     def _refusals(self, values: list[bytes], posts: Batch) -> dict[int, str]:

@@ -62,5 +62,8 @@ class Observer:
 
     def lagging(self, *, records: int, seconds: float, partitions: int) -> None: ...
 
+    def out_of_touch(self, seconds: float) -> None:
+        """The cluster last answered so long ago, and the lag cannot be known."""
+
     def happened(self, event: str, count: int = 1) -> None:
         """One of metrics.EVENTS."""

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from gm_worker.kafka.contract import Aborted, Disconnected, access_refused, wrong_setting
+from gm_worker.kafka.contract import Aborted, Disconnected
+from gm_worker.kafka.errors import access_refused, wrong_setting
 
 DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,

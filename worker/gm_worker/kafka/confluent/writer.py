@@ -1,27 +1,45 @@
 """The producer, and its transactions."""
 
-from contextlib import suppress
-from typing import Any
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from gm_worker.kafka.confluent.failures import DENIED, checking_settings, within
-from gm_worker.kafka.contract import Aborted, Disconnected, Outgoing
+from gm_worker.kafka.confluent.config import Config, DebugLog
+from gm_worker.kafka.confluent.failures import DENIED, checking_settings, translated, within
+from gm_worker.kafka.contract import Aborted, Disconnected, IdempotenceRefused, Limits, Outgoing
 from gmcnn.errors import UserError
 
-# A dead worker's open transaction holds up readers for this long, plus the broker's 10 s sweep.
-_TRANSACTION_TIMEOUT_MS = 7000
-_TIMEOUT_S = 10.0
-_FIRST_TIMEOUT_S = 15.0  # The broker may have to create its transaction log.
+_FENCING_VERSION = 3  # Of the request that commits a transaction's offsets. Kafka 2.5 added it.
+_NO_IDEMPOTENCE = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.UNSUPPORTED_FOR_MESSAGE_FORMAT,
+    KafkaError.UNSUPPORTED_VERSION,
+    KafkaError._UNSUPPORTED_FEATURE,
+}
+
+
+class _VersionLog(DebugLog):
+    """librdkafka tells which versions a broker speaks only in its log, under `debug=feature`."""
+
+    has_met_old_broker = False
+
+    def log(self, level: int, message: str, *arguments: object) -> None:
+        super().log(level, message, *arguments)
+        if found := re.search(r"ApiKey TxnOffsetCommit\w* \(28\) Versions \d+\.\.(\d+)", message % arguments):
+            self.has_met_old_broker |= int(found[1]) < _FENCING_VERSION
 
 
 class Writer:
-    """Raises KafkaException, for the client to translate."""
-
-    def __init__(self, config: dict[str, Any], transactional_id: str | None) -> None:
-        self.is_transactional = bool(transactional_id)
+    def __init__(self, config: Config, limits: Limits, on_progress: Callable[[], None]) -> None:
+        self.is_transactional = "transactional.id" in config
+        self._is_only_idempotent = config["enable.idempotence"] == "true" and not self.is_transactional
+        self._timeout_s, self._on_progress = limits.write_s, on_progress
         self._in_transaction = False
         self._queue_bytes = 1024 * int(config["queue.buffering.max.kbytes"])
+        self._versions = _VersionLog()
         undelivered: list[KafkaError] = []
 
         # It must not refer to self, or the producer and its threads would outlive us.
@@ -30,25 +48,46 @@ class Writer:
 
         self._undelivered = undelivered
         config = config | {"on_delivery": on_undelivered, "delivery.report.only.error": True}
-        if transactional_id:
-            config = {
-                "transaction.timeout.ms": _TRANSACTION_TIMEOUT_MS,
-                **config,
-                "transactional.id": transactional_id,
-            }
+        if self.is_transactional:
+            config |= {"logger": self._versions, "debug": f"feature,{config.get('debug', 'feature')}"}
         with checking_settings():
             self._producer = Producer(config)
+        if self.is_transactional:
+            self._start_transactions()
+
+    def _start_transactions(self) -> None:
         try:
-            if transactional_id:
-                self._producer.init_transactions(_FIRST_TIMEOUT_S)
+            # The broker may first have to create its transaction log.
+            self._producer.init_transactions(self._timeout_s + 5)
+            self._producer.poll(0)
         except KafkaException as error:
             raise Disconnected(
                 f"The cluster cannot do transactions ({error.args[0].str()}). It needs as many brokers as "
                 "transaction.state.log.replication.factor, and this login needs rights to the transactional "
                 "ids that begin with the group's name. Mend that, or give --delivery at-least-once."
             ) from None
+        self._refuse_old_brokers()
 
-    def begin(self) -> None:
+    def _refuse_old_brokers(self) -> None:
+        if self._versions.has_met_old_broker:
+            raise UserError(
+                "Exactly-once needs Kafka 2.5 or later: an older broker takes a commit from a worker whose "
+                "partitions have gone to another. Upgrade the brokers, or give --delivery at-least-once."
+            )
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        with translated():
+            try:
+                yield
+            except KafkaException as exception:
+                if self._is_only_idempotent and exception.args[0].code() in _NO_IDEMPOTENCE:
+                    raise IdempotenceRefused(
+                        f"Kafka refused idempotence ({exception.args[0].str()})."
+                    ) from None
+                raise
+
+    def _begin(self) -> None:
         if self.is_transactional and not self._in_transaction:
             self._producer.begin_transaction()
             self._in_transaction = True
@@ -56,21 +95,23 @@ class Writer:
     def send(self, outgoing: Outgoing) -> None:
         # produce_batch loses records in silence when the queue is full.
         produce, topic = self._producer.produce, outgoing.topic
-        self.begin()
-        for value, key, partition, headers in outgoing.records():
-            while True:
-                try:
-                    if headers is None:
-                        produce(topic, value, key, partition)
-                    else:
-                        produce(topic, value, key, partition, headers=headers)  # type: ignore[arg-type]
-                    break
-                except BufferError:
-                    self._make_room(len(value or b"") + len(key or b""))
-                except KafkaException as error:
-                    if error.args[0].code() == KafkaError._STATE:  # The transaction has already failed.
-                        raise Aborted(error.args[0].str()) from None
-                    raise
+        with self._translated():
+            self._begin()
+            for value, key, partition, headers in outgoing.records():
+                while True:
+                    try:
+                        if headers is None:
+                            produce(topic, value, key, partition)
+                        else:
+                            produce(topic, value, key, partition, headers=headers)  # type: ignore[arg-type]
+                        break
+                    except BufferError:
+                        self._make_room(len(value or b"") + len(key or b""))
+                    except KafkaException as error:
+                        if error.args[0].code() == KafkaError._STATE:  # The transaction has already failed.
+                            raise Aborted(error.args[0].str()) from None
+                        self._producer.poll(0)  # Raises the cause of a fatal error, which produce hides.
+                        raise
 
     def _make_room(self, size: int) -> None:
         if size > self._queue_bytes:
@@ -78,27 +119,39 @@ class Writer:
         self.flush()
 
     def flush(self) -> None:
-        waiting = self._producer.flush(_TIMEOUT_S)
-        if self._undelivered and self._undelivered[0].code() in DENIED:
-            raise KafkaException(self._undelivered[0])
-        if waiting or self._undelivered:
-            cause = self._undelivered[0].str() if self._undelivered else "no answer"
-            raise Disconnected(f"Kafka did not take the results: {cause}.")
+        """Waits for as long as the queue keeps shrinking. Five partitions take a round trip."""
+        with self._translated():
+            before, moved_at = len(self._producer), time.monotonic()
+            while (waiting := self._producer.flush(1)) and not self._undelivered:
+                if waiting < before:
+                    before, moved_at = waiting, time.monotonic()
+                    self._on_progress()
+                elif time.monotonic() - moved_at > self._timeout_s:
+                    raise Disconnected("Kafka did not take the results: no answer.")
+            if self._undelivered:
+                self._producer.poll(0)
+                if self._undelivered[0].code() in DENIED | _NO_IDEMPOTENCE:
+                    raise KafkaException(self._undelivered[0])
+                raise Disconnected(f"Kafka did not take the results: {self._undelivered[0].str()}.")
 
-    def commit_transaction(self, offsets: list[TopicPartition], membership: object) -> None:
-        self.begin()
-        # This call ignores its own timeout, and never returns, if the group's coordinator has just died.
-        within(
-            _TIMEOUT_S, lambda: self._producer.send_offsets_to_transaction(offsets, membership, _TIMEOUT_S)
-        )
-        self.flush()
-        self._producer.commit_transaction(_TIMEOUT_S)
+    def commit_transaction(
+        self, offsets: list[TopicPartition], membership: object, confirm: Callable[[], object]
+    ) -> None:
+        producer, timeout_s = self._producer, self._timeout_s
+        with translated():
+            self._begin()
+            # This call ignores its own timeout, and never returns, if the group's coordinator has just died.
+            within(timeout_s, lambda: producer.send_offsets_to_transaction(offsets, membership, timeout_s))
+            self.flush()
+            self._refuse_old_brokers()  # The group's coordinator may be older than the brokers met at first.
+            confirm()
+            producer.commit_transaction(timeout_s)
         self._in_transaction = False
 
     def abort(self) -> None:
         if self._in_transaction:
             try:
-                self._producer.abort_transaction(_TIMEOUT_S)
+                self._producer.abort_transaction(self._timeout_s)
             except KafkaException as error:
                 raise Disconnected(f"Kafka failed: {error.args[0].str()}.") from None
             self._in_transaction = False
