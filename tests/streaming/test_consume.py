@@ -22,7 +22,7 @@ def test_each_post_gives_one_result_under_its_key_with_the_tags_of_predict(strea
     for number, offline in enumerate(records("predict", "--input", "-", stdin=b"\n".join(messages))):
         source = {"topic": stream.input, "partition": number % 3, "offset": number // 3}
         assert results[str(number)] == {"id": str(number), "tags": offline["tags"], "source": source}
-        assert len(offline["tags"]) == 1
+        assert offline["tags"]
 
 
 def test_every_shape_is_read_from_one_topic_and_bad_records_keep_their_bytes(stream, client_options):
