@@ -14,14 +14,18 @@ import numpy as np
 import safetensors.numpy
 
 from gmcnn.errors import UserError
+from gmcnn.text import TEXT_VERSION
 from gmcnn.text.encoder import TextSettings
+from gmcnn.text.language_table import word_lists_version
 from gmcnn.text.respelling import lemmatiser_version
 from gmcnn.text.segment import dictionary_digest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, VOCABULARY, WEIGHTS, CARD = "model.json", "vocabulary.json", "weights.safetensors", "README.md"
+BASE_WEIGHTS = f"base/{WEIGHTS}"  # Among the checksums of a starter.
 SHOWN_DIGITS = 8  # Of a fingerprint, in tags and logs.
-STARTERS = Path(__file__).parent / "starters"
+STARTERS, BASES = (Path(__file__).parent / name for name in ("starters", "bases"))
+DEFAULT_STARTERS = ("twitter-sentiment", "weibo-emotion")
 
 _ROW_SCALES = ".row_scales"
 
@@ -43,9 +47,13 @@ class Manifest(msgspec.Struct, frozen=True):
     languages: tuple[str, ...]
     scoring: Scoring
     dev_scores: dict[str, float] = {}
+    dev_data: str = ""  # What the dev scores were measured on.
+    notes: tuple[str, ...] = ()  # More lines for the card.
     sources: tuple[str, ...] = ()
     training: dict[str, Any] = {}
     checksums: dict[str, str] = {}
+    # Only in a starter, whose folder holds what it does not share with this base of the package.
+    base: str | None = None
 
 
 class _Version(msgspec.Struct):
@@ -66,8 +74,7 @@ class Bundle:
             if name.endswith("embedding.weight"):
                 scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-12) / 127
                 stored[name], stored[name + _ROW_SCALES] = np.rint(table / scales).astype(np.int8), scales
-        checksums = {name: _checksum(content) for name, content in _serialise(words, stored).items()}
-        return cls(msgspec.structs.replace(manifest, checksums=checksums), words, stored)
+        return cls(_describing(manifest, _serialise(words, stored)), words, stored)
 
     def tensor(self, name: str, rows: slice | EllipsisType = ...) -> np.ndarray:
         stored, scales = self.tensors[name], self.tensors.get(name + _ROW_SCALES)
@@ -76,16 +83,21 @@ class Bundle:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that affects a score."""
-        parts = (self.manifest.scoring, self.manifest.checksums, lemmatiser_version())
+        parts = (
+            self.manifest.scoring,
+            self.manifest.checksums,
+            lemmatiser_version(),
+            word_lists_version(),
+            TEXT_VERSION,
+        )
         return _checksum(msgspec.json.encode(parts, order="sorted"))
 
     def save(self, folder: Path) -> None:
-        """Writes the folder aside and renames it into place, so that no reader sees half a model."""
+        """Writes the whole model aside and renames it into place, so that no reader sees half of one."""
         check_destination(folder)
         folder = folder.resolve()
         files = _serialise(self.words, self.tensors)
-        files[MANIFEST] = msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n"
-        files[CARD] = _card(self.manifest).encode()
+        files |= manifest_and_card(_describing(self.manifest, files))
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
             draft = Path(scratch) / "new"
             draft.mkdir()
@@ -115,11 +127,12 @@ class Bundle:
                     f"{FORMAT_VERSION}. Upgrade gm-worker."
                 )
             manifest = msgspec.json.decode(content, type=Manifest)
-            files = {name: (folder / name).read_bytes() for name in (VOCABULARY, WEIGHTS)}
-            for name, content in files.items():
-                if _checksum(content) != manifest.checksums.get(name):
-                    raise ValueError(f"{name} does not match its checksum")
-            tensors = safetensors.numpy.load(files[WEIGHTS])
+            shared = BASES / manifest.base if manifest.base else None
+            words = _read_checked((shared or folder) / VOCABULARY, manifest.checksums.get(VOCABULARY))
+            tensors = safetensors.numpy.load(_read_checked(folder / WEIGHTS, manifest.checksums.get(WEIGHTS)))
+            if shared:
+                network = _read_checked(shared / WEIGHTS, manifest.checksums.get(BASE_WEIGHTS))
+                tensors = safetensors.numpy.load(network) | tensors
             labels, thresholds = manifest.scoring.labels, manifest.scoring.thresholds
             if {len(labels), len(thresholds or labels)} != {len(tensors["mix.bias"])}:
                 raise ValueError(f"the labels in {MANIFEST} do not match the weights")
@@ -130,7 +143,7 @@ class Bundle:
                 f"The model in {model} was trained with another jieba dictionary. "
                 "Run: pip install --force-reinstall jieba==0.42.1"
             )
-        return cls(manifest, msgspec.json.decode(files[VOCABULARY], type=list[str]), tensors)
+        return cls(manifest, msgspec.json.decode(words, type=list[str]), tensors)
 
 
 def starter_names() -> list[str]:
@@ -168,6 +181,24 @@ def _serialise(words: list[str], tensors: dict[str, np.ndarray]) -> dict[str, by
     return {VOCABULARY: msgspec.json.encode(words), WEIGHTS: safetensors.numpy.save(tensors)}
 
 
+def _describing(manifest: Manifest, files: dict[str, bytes]) -> Manifest:
+    checksums = {name: _checksum(content) for name, content in files.items()}
+    return msgspec.structs.replace(manifest, checksums=checksums, base=None)
+
+
+def _read_checked(file: Path, checksum: str | None) -> bytes:
+    if _checksum(content := file.read_bytes()) != checksum:
+        raise ValueError(f"{file.name} does not match its checksum")
+    return content
+
+
+def manifest_and_card(manifest: Manifest) -> dict[str, bytes]:
+    return {
+        MANIFEST: msgspec.json.format(msgspec.json.encode(manifest)) + b"\n",
+        CARD: _card(manifest).encode(),
+    }
+
+
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -181,7 +212,9 @@ def _card(manifest: Manifest) -> str:
         "",
         f"- Labels ({'any number' if scoring.thresholds else 'one'} a post): {', '.join(scoring.labels)}",
         f"- Languages: {', '.join(manifest.languages)}",
+        *([f"- Dev scores are on {manifest.dev_data}"] if manifest.dev_data else []),
         *(f"- Dev {name}: {100 * score:.1f}%" for name, score in manifest.dev_scores.items()),
+        *(f"- {note}" for note in manifest.notes),
         "",
         "## Sources",
         "",

@@ -10,7 +10,7 @@ from gmcnn.evaluation.pages import Axis, Point, write_page
 from gmcnn.evaluation.scores import hard_labels, summarise
 from gmcnn.posts.dataset import Dataset
 from gmcnn.training.memory import chunks_for
-from gmcnn.training.recipe import Branches, Run
+from gmcnn.training.recipe import Branches, Run, start_run
 from gmcnn.training.settings import Progress, TrainSettings
 
 HEADINGS = ("Chunks", "Features a chunk", "Zeros in MInput (%)", "Memory alone, dev F1", "Dev F1", "Test F1")
@@ -42,29 +42,30 @@ def _percent(share: float | None, *, digits: int = 1) -> str:
 def sweep(
     data: Dataset, dev: Dataset | None, test: Dataset | None, settings: TrainSettings, progress: Progress
 ) -> list[Step]:
-    run = Run(data, dev, settings, progress=progress)
+    run = start_run(data, dev, settings, progress=progress)
     if run.architecture.memory == "none":
         raise UserError(f"{settings.arch} has no memory branch to pool. Use --arch igm-cnn or gm-cnn.")
-    fitter = run.memory_fitter(run.train)
-    wide = run.add_wide_memory(run.fit_network(run.train, run.dev), fitter)
+    material = run.material
+    alone, train = run.fit_network(material.train, material.dev)
+    fitter = run.memory_fitter(train)
+    wide = run.add_wide_memory(alone, fitter)
     assert wide.memory is not None
     features = len(wide.memory.keys)
     default = chunks_for(features, None)
     counts = sorted({*(4**power for power in range(1, 12) if 4**power < 0.7 * default), default, features})
-    alone = Branches(wide.network, wide.epochs)
     steps = [Step(0, None, None, None, *_scores(run, alone, test))]
     for done, count in enumerate(counts):
         progress(f"Pooling into {count:,} chunks", done / len(counts))
         memory = wide.memory if count == features else fitter.pool(wide.memory, count)
-        inputs = memory.pooled_input(run.dev.encoded)
+        inputs = memory.pooled_input(material.dev.encoded)
         logits = inputs @ memory.weight + wide.memory_bias
-        predicted = logits > 0 if run.multi_label else hard_labels(logits)
+        predicted = logits > 0 if material.multi_label else hard_labels(logits)
         steps.append(
             Step(
                 count,
                 features / count,
                 float(1 - inputs.nnz / np.prod(inputs.shape)),
-                summarise(run.dev.targets > 0, predicted)["macro_f1"],
+                summarise(material.dev.targets > 0, predicted)["macro_f1"],
                 *_scores(run, wide._replace(memory=memory), test),
             )
         )

@@ -77,7 +77,7 @@ def _characters(network: type[Network], settings: dict[str, Any]) -> Architectur
     )
 
 
-_GM = {"widths": [1, 2, 3], "filters": 128}
+_GM = {"dimension": 192, "widths": [1, 2, 3], "filters": 128}
 _KIM = {"widths": [3, 4, 5], "filters": 100}
 _RCNN = {"hidden": 64, "filters": 128}
 

@@ -13,6 +13,7 @@ from gmcnn.cache import read_only
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.lanes import WORD_LANES, load, store
 from gmcnn.compiled.perfect_hash import EMPTY_KEY, GOLDEN, extend_key, span_key
+from gmcnn.text.characters import is_chinese
 from gmcnn.text.encoder import EDGE, RESERVED_WORDS, Encoded
 from gmcnn.text.packing import Packed, pack
 
@@ -89,7 +90,7 @@ def _fill_rows(words: Packed, rows: np.ndarray) -> None:
         row, codes = rows[word], words.codes[words.starts[word] : words.ends[word]]
         row[0] = _feature_key(_WORD, word, 0)
         count = 1
-        if 0x3400 <= codes[0] <= 0x9FFF:
+        if is_chinese(codes[0]):
             row[FIRST_CHARACTER], row[LAST_CHARACTER] = codes[0], codes[-1]
             for at in range(min(len(codes), MAX_INNER // 2)):
                 row[count] = _feature_key(_CHARACTER, codes[at], 0)

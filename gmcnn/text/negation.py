@@ -35,6 +35,12 @@ only wait stop help believe doubt how why what
 _PLAIN, _ENDING, _GROUP = 0, 100, 101  # Any other role is a negator's reach.
 
 
+def plain_ids(words: Sequence[str]) -> np.ndarray:
+    """Each twin's plain word, and every other word itself."""
+    rows = {word: row for row, word in enumerate(words)}
+    return np.array([rows.get(word.removeprefix(NEGATED), row) for row, word in enumerate(words)])
+
+
 class Negation:
     """The same pass reads each of `groups` as ANY_GROUP, for a model that must treat all groups alike."""
 

@@ -1,7 +1,7 @@
 """Fits a network by gradient descent, with early stopping."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from gmcnn.models.batches import pad, predict_logits
+from gmcnn.models.batches import join, pad, predict_logits
 from gmcnn.models.network import Network
-from gmcnn.text.encoder import EDGE, UNKNOWN, Encoded
+from gmcnn.text.encoder import EDGE, UNKNOWN, Encoded, Encoder
+from gmcnn.text.packing import pack
 from gmcnn.training.settings import Progress
 
 _PATIENCE = 2
@@ -27,6 +29,13 @@ class Examples(NamedTuple):
     encoded: Encoded
     targets: np.ndarray  # [post, label]: 0 and 1, or a teacher's probabilities.
 
+    @classmethod
+    def of(cls, encoder: Encoder, texts: Sequence[str], targets: np.ndarray) -> "Examples":
+        return cls(encoder.encode(pack(texts)), targets.astype(np.float32))
+
+    def join(self, other: "Examples") -> "Examples":
+        return Examples(join([self.encoded, other.encoded]), np.concatenate([self.targets, other.targets]))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
@@ -34,6 +43,7 @@ class Schedule:
     learning_rate: float
     adversarial: float  # The size of the worst-case nudge to a post's embeddings, relative to theirs.
     multi_label: bool
+    pretrained: bool = False  # Then batch norm keeps its statistics, and epoch 0 may be the best.
 
 
 def loss_of(logits: Tensor, targets: Tensor, *, multi_label: bool) -> Tensor:
@@ -45,7 +55,7 @@ def loss_of(logits: Tensor, targets: Tensor, *, multi_label: bool) -> Tensor:
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def shuffled_batches(
@@ -75,20 +85,22 @@ def fit_network(
     average = [weight.detach().clone() for weight in weights]
     best_loss, best_epoch, best_state = math.inf, 0, dict[str, Tensor]()
     steps = gained_at = 0
-    for epoch in range(1, schedule.epochs + 1):
-        batches = _epoch(np.diff(train.encoded.offsets), random)
+    norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm1d)]
+    for epoch in range(0 if schedule.pretrained else 1, schedule.epochs + 1):
+        batches = _epoch(np.diff(train.encoded.offsets), random) if epoch else []
         network.train()
+        for norm in norms:
+            norm.train(not schedule.pretrained)
         for index, rows in enumerate(batches):
             _backward(network, train, rows, schedule)
             nn.utils.clip_grad_norm_(dense, _MAX_GRADIENT)
             optimiser.step()
             optimiser.zero_grad()
             steps += 1
-            with torch.no_grad():
-                torch._foreach_lerp_(average, weights, max(1 / len(batches), 4 / (steps + 3)))
+            get_ema_multi_avg_fn(1 - max(1 / len(batches), 4 / (steps + 3)))(average, weights, steps)
             progress(f"Training, epoch {epoch}", (index + 1) / len(batches))
         with _holding(weights, average):
-            _refresh_batch_norm(network, train, batches[:20])
+            _refresh_batch_norm(network, [] if schedule.pretrained else norms, train, batches[:20])
             loss = _dev_loss(network, dev, schedule) if dev else -epoch
             if not best_state or loss < best_loss - _MIN_GAIN * abs(best_loss):
                 gained_at = epoch
@@ -158,13 +170,14 @@ def _holding(weights: list[Tensor], values: list[Tensor]) -> Iterator[None]:
 
 
 @torch.no_grad()
-def _refresh_batch_norm(network: Network, train: Examples, batches: list[np.ndarray]) -> None:
+def _refresh_batch_norm(
+    network: Network, norms: list[nn.BatchNorm1d], train: Examples, batches: list[np.ndarray]
+) -> None:
     """Averaged weights need statistics of their own, taken without dropout."""
     network.eval()
-    norms = [layer.train() for layer in network.modules() if isinstance(layer, nn.BatchNorm1d)]
     for count, rows in enumerate(batches if norms else [], 1):
         for norm in norms:
-            norm.momentum = 1 / count
+            norm.train().momentum = 1 / count
         network(*pad(train.encoded, rows, network.output.weight.device))
 
 

@@ -18,6 +18,7 @@ MIN_FEATURES_PER_CHUNK = 3
 PENALTIES = (0.15, 0.5, 1.5)
 
 _MAX_FEATURES = 240_000
+_MAX_WEIGHTS = 24_000_000  # Features times labels. Fitting holds several arrays of that size.
 _PRIOR_POSTS = 4
 
 
@@ -28,7 +29,7 @@ class MemoryFitter:
         self._encoded, self._truth = encoded, truth
         present = (_keys_once_a_post(part, rows) for part in encoded.in_parts())
         keys, counts = np.unique(np.concatenate(list(present)), return_counts=True)
-        kept = np.argsort(-counts, kind="stable")[:_MAX_FEATURES]
+        kept = np.argsort(-counts, kind="stable")[: min(_MAX_FEATURES, _MAX_WEIGHTS // truth.shape[1])]
         plain = Memory(rows, keys[kept], np.ones(len(kept), np.uint8), np.empty((len(kept), 0)))
         self._features = replace(plain, values=_feature_values(plain.pooled_input(encoded) > 0, truth))
         self._inputs = self._features.pooled_input(encoded)
@@ -78,8 +79,8 @@ def _keys_once_a_post(encoded: Encoded, rows: np.ndarray) -> np.ndarray:
 
 def _feature_values(presence: sparse.csr_array, truth: np.ndarray) -> np.ndarray:
     """IDF, times how far the feature shifts the labels' odds, as in Wang and Manning's NBSVM."""
-    counts = presence.sum(axis=0)[:, None]
-    shares = truth.mean(axis=0).clip(1e-6, 1 - 1e-6)
+    counts = presence.sum(axis=0)[:, None].astype(np.float32)
+    shares = truth.mean(axis=0, dtype=np.float32).clip(1e-6, 1 - 1e-6)
     inside = presence.T @ truth.astype(np.float32)
     odds = (inside + _PRIOR_POSTS * shares) / (counts - inside + _PRIOR_POSTS * (1 - shares))
     shift = np.sqrt(np.square(np.log(odds * (1 - shares) / shares)).mean(axis=1))

@@ -1,8 +1,8 @@
-"""Training, step by step: words, vectors, each branch on its own loss, then their mix on dev data."""
+"""Training, step by step: the material, each branch on its own loss, then their mix on dev data."""
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,31 +16,26 @@ from gmcnn.evaluation.scores import Evaluation, evaluate, hard_labels
 from gmcnn.models.batches import predict_logits
 from gmcnn.models.memory import Memory
 from gmcnn.models.network import Network
-from gmcnn.models.registry import find_architecture
+from gmcnn.models.registry import Architecture, find_architecture
 from gmcnn.posts.dataset import Dataset
 from gmcnn.text.characters import build_character_rules
-from gmcnn.text.encoder import RESERVED_WORDS, Encoder, TextSettings
+from gmcnn.text.encoder import RESERVED_WORDS
 from gmcnn.text.features import word_rows
-from gmcnn.text.packing import pack
 from gmcnn.text.segment import dictionary_digest
-from gmcnn.text.stop_words import STOP_WORDS
-from gmcnn.text.tokenise import Tokeniser
-from gmcnn.training import vocabulary
+from gmcnn.training import transfer
 from gmcnn.training.calibration import Mix, fit_mix, mixed_loss
-from gmcnn.training.concepts import attach_concepts, read_concepts
-from gmcnn.training.distillation import distil
+from gmcnn.training.concepts import Concepts, attach_concepts, read_concepts
 from gmcnn.training.embedding import TunedEmbedding
 from gmcnn.training.loop import Examples, Schedule, fit_network
+from gmcnn.training.material import DEV_SHARE as DEV_SHARE
+from gmcnn.training.material import Material, prepare
 from gmcnn.training.memory import PENALTIES, MemoryFitter, chunks_for
 from gmcnn.training.settings import Progress, TrainSettings, no_progress
-from gmcnn.training.vectors import DEFAULT_MODELS, principal_components
 
 log = logging.getLogger(__name__)
 
-MAX_LABELS = 1000
-
-DEV_SHARE = 0.1
 _SMALL_SET = 10_000  # Below this, adversarial training is worth its doubled cost.
+_PACE_FROM_BASE = 0.25  # Of the architecture's learning rate.
 
 
 class Trained(NamedTuple):
@@ -64,134 +59,102 @@ def train_model(
     unlabelled: Sequence[str] = (),
     progress: Progress = no_progress,
 ) -> Trained:
-    run = Run(data, dev, settings, unlabelled=unlabelled, progress=progress)
-    branches = run.add_memory(run.fit_network(run.train, run.dev), run.train)
+    run = start_run(data, dev, settings, unlabelled=unlabelled, progress=progress)
+    material = run.material
+    branches = run.add_memory(*run.fit_network(material.train, material.dev))
     mix = run.mix(branches)
     evaluation = run.evaluate(branches, mix)
     if dev is None and settings.refit and not settings.teacher:
         log.info(
             "Training again on all %d posts, with the settings that the held-out ones chose", len(data.texts)
         )
-        everything = run.examples(data.texts, data.truth(run.labels))
-        again = run.fit_network(everything, None, epochs=branches.epochs)
+        again, everything = run.fit_network(material.train.join(material.dev), None, epochs=branches.epochs)
         branches = run.add_memory(again._replace(penalty=branches.penalty), everything)
     return Trained(run.assemble(branches, mix, evaluation.summary()), evaluation)
 
 
+def start_run(
+    data: Dataset,
+    dev: Dataset | None,
+    settings: TrainSettings,
+    *,
+    unlabelled: Sequence[str] = (),
+    progress: Progress = no_progress,
+) -> "Run":
+    """Checks the settings before the slow part, which is preparing the material."""
+    architecture = find_architecture(settings.arch)
+    shape, device = architecture.settings_with(settings.network), choose_device(settings.device)
+    concepts = read_concepts(settings.concepts) if "concepts" in shape else None
+    material = prepare(
+        data, dev, architecture, settings, unlabelled=unlabelled, device=device, progress=progress
+    )
+    if material.start.vectors is None and settings.channels != "tuned":
+        raise UserError(f"--channels {settings.channels} needs pretrained vectors. Give --vectors auto.")
+    return Run(material, settings, architecture, shape, device, concepts, progress)
+
+
+@dataclass(frozen=True)
 class Run:
-    """One run's data, as ids, and the steps that fit a model to it."""
+    """The steps that fit a model to its material."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        dev: Dataset | None,
-        settings: TrainSettings,
-        *,
-        unlabelled: Sequence[str] = (),
-        progress: Progress = no_progress,
-    ) -> None:
-        self.settings, self._progress = settings, progress
-        self.architecture = find_architecture(settings.arch)
-        if settings.remove_stop_words and self.architecture.unit == "character":
-            raise UserError(f"{settings.arch} reads characters, not words. Leave out --remove-stop-words.")
-        self._network_settings = self.architecture.settings_with(settings.network)
-        self._device = choose_device(settings.device)
-        self._concepts = read_concepts(settings.concepts) if "concepts" in self._network_settings else None
-        self.labels = _checked_labels(data)
-        self.multi_label = data.is_multi_label or bool(dev and dev.is_multi_label)
-        train, self._dev_data = (data, dev) if dev else data.split(DEV_SHARE, seed=settings.seed)
-        dev_truth = self._dev_data.truth(self.labels)
-        self._languages = vocabulary.detect_languages(data.texts)
-        self._sources = list(settings.sources or [f"{data.name}: {len(data.texts):,} labelled posts"])
-        self._record: dict[str, Any] = {"posts": len(data.texts), "seed": settings.seed}
-        self._is_small = len(data.texts) < _SMALL_SET and not settings.teacher
-
-        texts, targets = train.texts, train.truth(self.labels)
-        self._shares = targets.mean(axis=0)
-        if settings.teacher:
-            texts, targets, self._record["teacher_dev_scores"] = distil(
-                train,
-                self._dev_data,
-                [*data.unlabelled, *unlabelled],
-                settings,
-                multi_label=self.multi_label,
-                device=self._device,
-                progress=progress,
-            )
-            self._sources.append(f"Teacher: {settings.teacher}, whose scores label {len(texts):,} posts")
-        progress("Choosing words", 0)
-        self._text = TextSettings(
-            self.architecture.unit, tuple(sorted(STOP_WORDS)) if settings.remove_stop_words else ()
-        )
-        self.words = self._choose_words(texts if settings.teacher else data.texts)
-        self._encoder = Encoder(self.words, build_character_rules(), self._text)
-        self.train, self.dev = self.examples(texts, targets), self.examples(self._dev_data.texts, dev_truth)
-        if not self.train.encoded.known_words.any():
-            raise UserError(f"{data.name} has no words to learn from. Check --text-column.")
-
-    @cached_property
-    def _vector_sources(self) -> tuple[str, ...]:
-        if self.settings.vectors == "none" or not self.architecture.uses_vectors:
-            return ()
-        return (
-            DEFAULT_MODELS[self._languages] if self.settings.vectors == "auto" else (self.settings.vectors,)
-        )
-
-    @cached_property
-    def _vectors(self) -> np.ndarray | None:
-        self._progress("Loading vectors", 0)
-        return principal_components(self._vector_sources, tuple(self.words)) if self._vector_sources else None
-
-    def _choose_words(self, texts: Sequence[str]) -> list[str]:
-        tokeniser, size = Tokeniser(build_character_rules()), self.settings.vocabulary_size
-        if self.architecture.unit == "character":
-            return vocabulary.choose_characters(texts, tokeniser, size=size)
-        if not self._vector_sources:
-            return vocabulary.choose_words(texts, tokeniser, size=size)
-        self._sources.append(f"Vectors: {' and '.join(self._vector_sources)}")
-        self._sources.append("Common words: wordfreq, by Robyn Speer (CC BY-SA 4.0)")
-        general = vocabulary.general_words(self._languages, tokeniser, size=size)
-        return vocabulary.choose_words(texts, tokeniser, size=size, general=general)
-
-    def examples(self, texts: Sequence[str], targets: np.ndarray) -> Examples:
-        return Examples(self._encoder.encode(pack(texts)), targets.astype(np.float32))
+    material: Material
+    settings: TrainSettings
+    architecture: Architecture
+    shape: dict[str, Any]  # The architecture's settings, with the user's changes.
+    device: str = "cpu"
+    concepts: Concepts | None = None
+    progress: Progress = no_progress
 
     @property
     def _network_arguments(self) -> dict[str, Any]:
-        return {**self._network_settings, "words": len(self.words), "labels": len(self.labels)}
+        return {**self.shape, "words": len(self.material.start.words), "labels": len(self.material.labels)}
 
-    def fit_network(self, train: Examples, dev: Examples | None, *, epochs: int | None = None) -> Branches:
-        settings, architecture = self.settings, self.architecture
-        if self._vectors is None and settings.channels != "tuned":
-            raise UserError(f"--channels {settings.channels} needs pretrained vectors. Give --vectors auto.")
+    def fit_network(
+        self, train: Examples, dev: Examples | None, *, epochs: int | None = None
+    ) -> tuple[Branches, Examples]:
+        """Also returns what the network learnt from, which a base may have added lessons to."""
+        settings, architecture, material = self.settings, self.architecture, self.material
+        is_small = len(train.targets) < _SMALL_SET and not settings.teacher
         torch.manual_seed(settings.seed)
-        network = architecture.network(**self._network_arguments)
-        network.learn_spellings(self.words)
-        seen = np.bincount(train.encoded.ids, minlength=len(self.words)) > 0
-        seen[: len(RESERVED_WORDS)] = True
-        embedding = TunedEmbedding(
-            self._vectors,
-            seen=seen,
-            dimension=self._network_settings["dimension"],
-            channels=settings.channels,
-        )
-        if self._concepts:
-            attach_concepts(network, self._concepts, self.words, embedding.bake().weight)
-        network.embedding = embedding
+        network, embedding = self._new_network(train)
+        if base := material.start.base:
+            self.progress("Starting from the base", 0)
+            transfer.inherit(network, base)
+            train = transfer.add_lessons(
+                network, base, material.encoder, train, multi_label=material.multi_label, seed=settings.seed
+            )
+            transfer.fit_output(network, base, train, multi_label=material.multi_label)
         schedule = Schedule(
-            epochs=epochs or settings.epochs or architecture.epochs,
-            learning_rate=architecture.learning_rate,
-            adversarial=architecture.adversarial if self._is_small else 0,
-            multi_label=self.multi_label,
+            epochs=(settings.epochs or architecture.epochs) if epochs is None else epochs,
+            learning_rate=architecture.learning_rate * (_PACE_FROM_BASE if base else 1),
+            adversarial=architecture.adversarial if is_small else 0,
+            multi_label=material.multi_label,
+            pretrained=base is not None,
         )
-        best_epoch = fit_network(network.to(self._device), train, dev, schedule, self._progress)
+        best_epoch = fit_network(network, train, dev, schedule, self.progress)
         network.embedding = embedding.bake()
-        return Branches(network, best_epoch)
+        return Branches(network, best_epoch), train
+
+    def _new_network(self, train: Examples) -> tuple[Network, TunedEmbedding]:
+        start = self.material.start
+        network = self.architecture.network(**self._network_arguments)
+        network.learn_spellings(start.words)
+        seen = np.bincount(train.encoded.ids, minlength=len(start.words)) > 0
+        seen[: len(RESERVED_WORDS)] = True
+        network.embedding = embedding = TunedEmbedding(
+            start.vectors,
+            seen=seen,
+            dimension=self.shape["dimension"],
+            channels=self.settings.channels,
+            plains=start.plains,
+        )
+        if self.concepts:
+            attach_concepts(network, self.concepts, start.words, embedding.bake().weight)
+        return network.to(self.device), embedding
 
     def memory_fitter(self, train: Examples) -> MemoryFitter:
-        return MemoryFitter(
-            word_rows(self.words), train.encoded, hard_labels(train.targets, multi_label=self.multi_label)
-        )
+        truth = hard_labels(train.targets, multi_label=self.material.multi_label)
+        return MemoryFitter(word_rows(self.material.start.words), train.encoded, truth)
 
     def add_wide_memory(self, branches: Branches, fitter: MemoryFitter) -> Branches:
         """Unless the penalty is already chosen, takes the one that best helps the network on dev data."""
@@ -199,14 +162,14 @@ class Run:
             return Branches(
                 branches.network, branches.epochs, *fitter.fit(branches.penalty), branches.penalty
             )
-        network_logits, truth = predict_logits(branches.network, self.dev.encoded), self.dev.targets > 0
+        dev = self.material.dev
+        network_logits = predict_logits(branches.network, dev.encoded)
         best, best_loss = branches, np.inf
         for tried, penalty in enumerate(PENALTIES):
-            self._progress("Fitting the memory", tried / len(PENALTIES))
+            self.progress("Fitting the memory", tried / len(PENALTIES))
             memory, bias = fitter.fit(penalty)
-            loss = mixed_loss(
-                [network_logits, memory.logits(self.dev.encoded) + bias], truth, multi_label=self.multi_label
-            )
+            logits = [network_logits, memory.logits(dev.encoded) + bias]
+            loss = mixed_loss(logits, dev.targets > 0, multi_label=self.material.multi_label)
             if loss >= best_loss:
                 break
             best, best_loss = Branches(branches.network, branches.epochs, memory, bias, penalty), loss
@@ -223,20 +186,20 @@ class Run:
         return branches
 
     def mix(self, branches: Branches) -> Mix:
-        logits = [predict_logits(branches.network, self.dev.encoded)]
+        material, dev = self.material, self.material.dev
+        logits = [predict_logits(branches.network, dev.encoded)]
         if branches.memory:
-            logits.append(branches.memory.logits(self.dev.encoded) + branches.memory_bias)
-        return fit_mix(logits, self.dev.targets > 0, self._shares, multi_label=self.multi_label)
+            logits.append(branches.memory.logits(dev.encoded) + branches.memory_bias)
+        return fit_mix(logits, dev.targets > 0, material.shares, multi_label=material.multi_label)
 
     def evaluate(self, branches: Branches, mix: Mix, dataset: Dataset | None = None) -> Evaluation:
         """Through the engine that will serve the model. By default on the dev data."""
-        return evaluate(Classifier(self.assemble(branches, mix, {})), dataset or self._dev_data)
+        return evaluate(Classifier(self.assemble(branches, mix, {})), dataset or self.material.dev_data)
 
     def assemble(self, branches: Branches, mix: Mix, dev_scores: dict[str, float]) -> Bundle:
-        tensors = {
-            f"network.{name}": tensor.cpu().numpy() for name, tensor in branches.network.state_dict().items()
-        }
-        bias, record = mix.bias, self._record | {"epochs": branches.epochs}
+        material = self.material
+        tensors = network_tensors(branches.network)
+        bias, record = mix.bias, material.record | {"epochs": branches.epochs}
         if memory := branches.memory:
             bias = bias + mix.scales[1] * branches.memory_bias
             tensors |= {
@@ -251,30 +214,28 @@ class Run:
             }
         for name, value in (*zip(("network", "memory"), mix.scales, strict=False), ("bias", bias)):
             tensors[f"mix.{name}"] = np.array(value, np.float32)
-        tensors["characters"] = build_character_rules()
         scoring = Scoring(
-            self.labels,
+            material.labels,
             self.settings.arch,
             self._network_arguments,
-            self._text,
+            material.text,
             dictionary_digest(),
             mix.thresholds,
         )
-        scores = {name: round(score, 4) for name, score in dev_scores.items()}
         manifest = Manifest(
-            FORMAT_VERSION, self.settings.task, self._languages, scoring, scores, tuple(self._sources), record
+            FORMAT_VERSION,
+            self.settings.task,
+            material.languages,
+            scoring,
+            dev_scores={name: round(score, 4) for name, score in dev_scores.items()},
+            dev_data=material.dev_origin,
+            sources=material.sources,
+            training=record,
         )
-        return Bundle.assemble(manifest, self.words, tensors)
+        return Bundle.assemble(manifest, material.start.words, tensors)
 
 
-def _checked_labels(data: Dataset) -> tuple[str, ...]:
-    labels = data.label_names
-    if len(labels) < 2:
-        raise UserError(
-            f"Every post in {data.name} has the label {labels[0]!r}. Training needs at least two labels."
-        )
-    if len(labels) > MAX_LABELS:
-        raise UserError(
-            f"{data.name} has {len(labels):,} labels; the limit is {MAX_LABELS:,}. Check --label-column."
-        )
-    return labels
+def network_tensors(network: Network) -> dict[str, np.ndarray]:
+    """With the table that folds characters, since the network's words were spelled by it."""
+    tensors = {f"network.{name}": tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    return tensors | {"characters": build_character_rules()}

@@ -27,7 +27,7 @@ class TrainSettings:
     channels: Channels = "tuned"
     concepts: Path | None = None
     chunks: int | None = None
-    vocabulary_size: int = 50_000
+    vocabulary_size: int = 60_000
     remove_stop_words: bool = False
     epochs: int | None = None
     refit: bool = True  # With no dev set, train again on the rows that were held out for one.

@@ -4,7 +4,6 @@ import gzip
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -13,13 +12,11 @@ import torch
 from scipy import sparse
 
 from gmcnn.errors import UserError
+from gmcnn.text.characters import CHINESE
 from gmcnn.text.encoder import RESERVED_WORDS
+from gmcnn.text.negation import NEGATED
 
-DEFAULT_MODELS: dict[tuple[str, ...], tuple[str, ...]] = {
-    ("zh",): ("FacebookAI/xlm-roberta-base",),  # Unlike bert-base-chinese, it has rows for whole words.
-    ("en",): ("FacebookAI/roberta-base", "sentence-transformers/all-mpnet-base-v2"),
-    ("zh", "en"): ("FacebookAI/xlm-roberta-base",),
-}
+MULTILINGUAL_MODEL = "FacebookAI/xlm-roberta-base"  # For the languages that have no base.
 
 _PRINCIPAL_AXES = 512
 _SCALE = 0.25
@@ -34,10 +31,9 @@ def load_vectors(sources: Sequence[str], words: Sequence[str]) -> np.ndarray:
     return np.hstack([table / table.std() for table in centred])
 
 
-@lru_cache(maxsize=1)  # A comparison asks for the same ones for every model and seed.
-def principal_components(sources: tuple[str, ...], words: tuple[str, ...]) -> np.ndarray:
+def principal_components(vectors: np.ndarray) -> np.ndarray:
     """Unit-length vectors, centred, turned to their principal axes, and scaled to suit a new network."""
-    table = torch.nn.functional.normalize(torch.from_numpy(load_vectors(sources, words)))
+    table = torch.nn.functional.normalize(torch.from_numpy(vectors))
     present = table.any(dim=1, keepdim=True)
     table = (table - table.sum(0) / present.sum()) * present
     table = table @ torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, :_PRINCIPAL_AXES]
@@ -92,7 +88,7 @@ def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
     ignored = {piece for piece, token in tokenizer.get_added_tokens_decoder().items() if token.special}
     ignored |= {piece for space in ("▁", "Ġ") if (piece := tokenizer.token_to_id(space)) is not None}
     # Each word is cut as it would be inside a sentence: after a space, unless it is Chinese.
-    spellings = [word if "\u3400" <= word[:1] <= "\u9fff" else " " + word for word in map(_in_words, words)]
+    spellings = [word if CHINESE.match(word) else " " + word for word in map(_in_words, words)]
     pieces = [
         [
             piece
@@ -111,7 +107,7 @@ def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
 
 def _in_words(word: str) -> str:
     """Few models have rows for emoji, but all can read an emoji's name."""
-    if word in RESERVED_WORDS:
+    if word in RESERVED_WORDS or word.startswith(NEGATED):
         return ""
     if unicodedata.category(word[0]) == "So":
         return " ".join(unicodedata.name(part, "") for part in word.replace("\u200d", "")).lower()

@@ -1,18 +1,29 @@
 """Chooses a model's words."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
 
-from gmcnn.text.characters import DIGIT, EMOJI, HAN
-from gmcnn.text.encoder import RESERVED_WORDS
-from gmcnn.text.packing import pack
+from gmcnn.text.characters import DIGIT, EMOJI, HAN, build_character_rules
+from gmcnn.text.encoder import RESERVED_WORDS, Encoder, TextSettings
+from gmcnn.text.negation import NEGATED
+from gmcnn.text.packing import MAX_CHARACTERS, pack
 from gmcnn.text.respelling import LONGEST_RESOLVED
 from gmcnn.text.tokenise import Tokeniser
 
-_LANGUAGE_SHARE = 0.2
+GENERAL_WORDS_CREDIT = "Common words: wordfreq, by Robyn Speer (CC BY-SA 4.0)"
+
+# An e-mail address, five digits or more with any letters that touch them, or seven digits in groups.
+_IDENTIFIER = re.compile(
+    r"(?<![\w.+%-])[\w.+%-]+@[\w-]+(?:\.[\w-]+)+"
+    r"|(?<![a-z\d])(?:[a-z]*\d){5}[a-z\d]*"
+    r"|\d(?:[ .()-]{0,2}\d){6,}",
+    re.ASCII | re.IGNORECASE,
+)
 _COMMON_EMOJI = [
     range(0x1F600, 0x1F650),
     range(0x1F910, 0x1F930),
@@ -21,18 +32,23 @@ _COMMON_EMOJI = [
 ]
 
 
-def detect_languages(texts: Sequence[str]) -> tuple[str, ...]:
-    """Posts with a Chinese character count as "zh" and all others as "en"."""
-    chinese = pack(texts).has_chinese().mean()
-    return tuple(name for name, share in (("zh", chinese), ("en", 1 - chinese)) if share >= _LANGUAGE_SHARE)
+def without_identifiers(text: str) -> str:
+    """Blanks whatever may be an e-mail address, a phone number or an identity number."""
+    plain, found = _IDENTIFIER.subn(" ", unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]))
+    return plain if found else text
 
 
 def count_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Counter[str], Counter[str]]:
-    """How often each token occurs, and each character that an unknown token would be spelled in."""
+    """How often each token occurs, and each character that an unknown token would be spelled in.
+
+    Identifiers are not counted, so that no model keeps them.
+    """
     words: Counter[str] = Counter()
     characters: Counter[str] = Counter()
     for start in range(0, len(texts), 50_000):
-        tokens = tokeniser.tokenise(pack(texts[start : start + 50_000]))
+        tokens = tokeniser.tokenise(
+            pack([without_identifiers(text) for text in texts[start : start + 50_000]])
+        )
         firsts, places = tokens.distinct()
         counts = np.bincount(places).tolist()
         for word, kind, count in zip(tokens.spell(firsts), tokens.kinds[firsts], counts, strict=True):
@@ -56,6 +72,14 @@ def choose_words(
     return list(dict.fromkeys(chain(RESERVED_WORDS, seen_twice, seen_once, general)))[:size]
 
 
+def with_twins(words: list[str], texts: Sequence[str]) -> list[str]:
+    """Adds a negated twin for each word that the posts negate twice."""
+    twins = [NEGATED + word for word in words if word.isalpha()]
+    ids = Encoder([*words, *twins], build_character_rules(), TextSettings()).encode(pack(texts)).ids
+    counts = np.bincount(ids, minlength=len(words) + len(twins))[len(words) :]
+    return [*words, *(twin for twin, count in zip(twins, counts, strict=True) if count >= 2)]
+
+
 def choose_characters(texts: Sequence[str], tokeniser: Tokeniser, *, size: int) -> list[str]:
     counts: Counter[str] = Counter()
     for word, count in count_tokens(texts, tokeniser)[0].items():
@@ -68,6 +92,6 @@ def general_words(languages: Sequence[str], tokeniser: Tokeniser, *, size: int) 
     import wordfreq
 
     emoji = [chr(code) for code in chain(*_COMMON_EMOJI)]
-    lists = [wordfreq.top_n_list(language, size) for language in languages]
+    lists = [wordfreq.top_n_list(language, size) for language in languages if language != "und"]
     posts = tokeniser.tokenise(pack([*emoji, *chain(*zip(*lists, strict=False))])).by_post()
     return [word for word in chain(*posts) if not word.isdigit()]

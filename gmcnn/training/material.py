@@ -1,0 +1,103 @@
+"""Turns labelled posts into what a run fits: labels, a vocabulary, and examples as ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gmcnn.errors import UserError
+from gmcnn.models.registry import Architecture
+from gmcnn.posts.dataset import Dataset
+from gmcnn.text.characters import build_character_rules
+from gmcnn.text.encoder import Encoder, TextSettings
+from gmcnn.text.languages import detect_languages
+from gmcnn.text.stop_words import STOP_WORDS
+from gmcnn.text.tokenise import Tokeniser
+from gmcnn.training.distillation import distil
+from gmcnn.training.loop import Examples
+from gmcnn.training.settings import Progress, TrainSettings
+from gmcnn.training.start import Start, choose_start
+
+MAX_LABELS = 1000
+DEV_SHARE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Material:
+    labels: tuple[str, ...]
+    multi_label: bool
+    shares: np.ndarray  # Each label's share of the labelled training posts.
+    languages: tuple[str, ...]
+    start: Start
+    text: TextSettings
+    encoder: Encoder
+    train: Examples
+    dev: Examples
+    dev_data: Dataset
+    dev_origin: str  # In words, for the model's card.
+    sources: tuple[str, ...]
+    record: dict[str, Any]
+
+
+def prepare(
+    data: Dataset,
+    dev: Dataset | None,
+    architecture: Architecture,
+    settings: TrainSettings,
+    *,
+    unlabelled: Sequence[str],
+    device: str,
+    progress: Progress,
+) -> Material:
+    if settings.remove_stop_words and architecture.unit == "character":
+        raise UserError(f"{settings.arch} reads characters, not words. Leave out --remove-stop-words.")
+    labels = _checked_labels(data)
+    multi_label = data.is_multi_label or bool(dev and dev.is_multi_label)
+    train, dev_data = (data, dev) if dev else data.split(DEV_SHARE, seed=settings.seed)
+    truth, dev_truth = train.truth(labels), dev_data.truth(labels)
+    sources = list(settings.sources or [f"{data.name}: {len(data.texts):,} labelled posts"])
+    record: dict[str, Any] = {"posts": len(data.texts), "seed": settings.seed}
+    unlabelled = [*data.unlabelled, *unlabelled]
+    texts, targets = train.texts, truth
+    if settings.teacher:
+        texts, targets, record["teacher_dev_scores"] = distil(
+            train, dev_data, unlabelled, settings, multi_label=multi_label, device=device, progress=progress
+        )
+        sources.append(f"Teacher: {settings.teacher}, whose scores label {len(texts):,} posts")
+    progress("Choosing words", 0)
+    languages = detect_languages(data.texts, Tokeniser(build_character_rules()))
+    start = choose_start(texts if settings.teacher else data.texts, languages, architecture, settings)
+    text = TextSettings(architecture.unit, tuple(sorted(STOP_WORDS)) if settings.remove_stop_words else ())
+    encoder = Encoder(start.words, build_character_rules(), text)
+    examples = Examples.of(encoder, texts, targets)
+    if not examples.encoded.known_words.any():
+        raise UserError(f"{data.name} has no words to learn from. Check --text-column.")
+    return Material(
+        labels=labels,
+        multi_label=multi_label,
+        shares=truth.mean(axis=0),
+        languages=languages,
+        start=start,
+        text=text,
+        encoder=encoder,
+        train=examples,
+        dev=Examples.of(encoder, dev_data.texts, dev_truth),
+        dev_data=dev_data,
+        dev_origin=f"{len(dev_data.texts):,} posts {f'of {dev.name}' if dev else f'held out of {data.name}'}",
+        sources=(*sources, *start.credits),
+        record=record,
+    )
+
+
+def _checked_labels(data: Dataset) -> tuple[str, ...]:
+    labels = data.label_names
+    if len(labels) < 2:
+        raise UserError(
+            f"Every post in {data.name} has the label {labels[0]!r}. Training needs at least two labels."
+        )
+    if len(labels) > MAX_LABELS:
+        raise UserError(
+            f"{data.name} has {len(labels):,} labels; the limit is {MAX_LABELS:,}. Check --label-column."
+        )
+    return labels
