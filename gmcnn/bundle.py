@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ from gmcnn.text.segment import dictionary_digest
 FORMAT_VERSION = 2
 MANIFEST, VOCABULARY, WEIGHTS, CARD = "model.json", "vocabulary.json", "weights.safetensors", "README.md"
 BASE_WEIGHTS = f"base/{WEIGHTS}"  # Among the checksums of a starter.
+TEACHER = "teacher"  # The folder of a kept teacher, which is read only for a second opinion.
 SHOWN_DIGITS = 8  # Of a fingerprint, in tags and logs.
 STARTERS, BASES = (Path(__file__).parent / name for name in ("starters", "bases"))
 DEFAULT_STARTERS = ("twitter-sentiment", "weibo-emotion")
@@ -65,6 +67,7 @@ class Bundle:
     manifest: Manifest
     words: list[str]
     tensors: dict[str, np.ndarray]
+    teacher: Path | None = None  # Where a kept teacher's files are. The manifest has their checksums.
 
     @classmethod
     def assemble(cls, manifest: Manifest, words: list[str], tensors: dict[str, np.ndarray]) -> "Bundle":
@@ -106,6 +109,9 @@ class Bundle:
                     file.write(content)
                     file.flush()
                     os.fsync(file.fileno())
+            if self.teacher:
+                # Without their modes, as safetensors writes a file that only its owner can read.
+                shutil.copytree(self.teacher, draft / TEACHER, copy_function=shutil.copyfile)
             if folder.exists():
                 folder.rename(Path(scratch) / "old")
             try:
@@ -143,7 +149,8 @@ class Bundle:
                 f"The model in {model} was trained with another jieba dictionary. "
                 "Run: pip install --force-reinstall jieba==0.42.1"
             )
-        return cls(manifest, msgspec.json.decode(words, type=list[str]), tensors)
+        teacher = folder / TEACHER if _keeps_teacher(manifest) else None
+        return cls(manifest, msgspec.json.decode(words, type=list[str]), tensors, teacher)
 
 
 def starter_names() -> list[str]:
@@ -173,8 +180,12 @@ def check_destination(folder: Path) -> None:
     if not folder.exists():
         return
     names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-    if names and not {MANIFEST, WEIGHTS} <= names <= {MANIFEST, VOCABULARY, WEIGHTS, CARD}:
+    if names and not {MANIFEST, WEIGHTS} <= names <= {MANIFEST, VOCABULARY, WEIGHTS, CARD, TEACHER}:
         raise UserError(f"{folder} holds files that are not a model's. Choose a new or empty folder.")
+
+
+def _keeps_teacher(manifest: Manifest) -> bool:
+    return any(name.startswith(f"{TEACHER}/") for name in manifest.checksums)
 
 
 def _serialise(words: list[str], tensors: dict[str, np.ndarray]) -> dict[str, bytes]:
@@ -182,7 +193,8 @@ def _serialise(words: list[str], tensors: dict[str, np.ndarray]) -> dict[str, by
 
 
 def _describing(manifest: Manifest, files: dict[str, bytes]) -> Manifest:
-    checksums = {name: _checksum(content) for name, content in files.items()}
+    checksums = {name: checksum for name, checksum in manifest.checksums.items() if name != BASE_WEIGHTS}
+    checksums |= {name: _checksum(content) for name, content in files.items()}
     return msgspec.structs.replace(manifest, checksums=checksums, base=None)
 
 
@@ -215,6 +227,7 @@ def _card(manifest: Manifest) -> str:
         *([f"- Dev scores are on {manifest.dev_data}"] if manifest.dev_data else []),
         *(f"- Dev {name}: {100 * score:.1f}%" for name, score in manifest.dev_scores.items()),
         *(f"- {note}" for note in manifest.notes),
+        *(["- It keeps its teacher, for `--second-opinion SHARE`."] if _keeps_teacher(manifest) else []),
         "",
         "## Sources",
         "",

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gmcnn.bundle import Bundle
-from gmcnn.engines.choice import load_engine
-from gmcnn.engines.devices import choose_device
+from gmcnn.engines.choice import choose_engine
 from gmcnn.engines.probabilities import SCORE_STEPS, pick_labels, to_probabilities
 from gmcnn.errors import UserError
+from gmcnn.opinion.second_opinion import SecondOpinion
 from gmcnn.text.encoder import Encoded, Encoder
 from gmcnn.text.languages import PostLanguages, format_1_languages, language_set
 from gmcnn.text.packing import pack
@@ -27,18 +27,20 @@ class Tag(NamedTuple):
 class Classifier:
     """`classify` and `scores` are safe to call from several threads; the steps below them are not."""
 
-    def __init__(self, bundle: Bundle, *, device: str = "cpu", compiled: bool = True) -> None:
+    def __init__(
+        self, bundle: Bundle, *, device: str = "cpu", compiled: bool = True, second_opinion: float = 0
+    ) -> None:
         scoring = bundle.manifest.scoring
         self.manifest = bundle.manifest
         self.labels = scoring.labels
-        self.fingerprint = bundle.fingerprint
-        self.device = choose_device(device)
         self.encoder = Encoder(bundle.words, bundle.tensor("characters"), scoring.text)
         self.languages = bundle.manifest.languages
         if bundle.manifest.format_version == 1:
             self.languages = format_1_languages(self.languages, bundle.words, self.encoder.tokeniser)
         self.language_set = language_set(self.languages)
-        self.engine = load_engine(bundle, self.device, compiled=compiled)
+        self.device, self.engine = choose_engine(bundle, device, compiled=compiled)
+        self.second_opinion = SecondOpinion(bundle, second_opinion, device) if second_opinion else None
+        self.fingerprint = (self.second_opinion or bundle).fingerprint
         self.is_multi_label = scoring.thresholds is not None
         self._thresholds = np.array(scoring.thresholds or [0] * len(self.labels), np.float32)
         self._tags = TagTable(self.labels, Tag)
@@ -65,8 +67,8 @@ class Classifier:
         texts = list(texts)
         with self._lock:
             starts = range(0, max(len(texts), 1), BATCH_SIZE)
-            batches = (self._encode(texts[start : start + BATCH_SIZE]) for start in starts)
-            return np.concatenate([self.submit(encoded)() for encoded in batches])
+            batches = (texts[start : start + BATCH_SIZE] for start in starts)
+            return np.concatenate([self.submit(self._encode(batch), batch)() for batch in batches])
 
     def _encode(self, texts: Sequence[str]) -> Encoded:
         tokens = self.encoder.tokeniser.tokenise(pack(texts))
@@ -74,10 +76,16 @@ class Classifier:
         encoded.known_words[PostLanguages(tokens, self.encoder.tokeniser).fit(self.language_set) == 0] = 0
         return encoded
 
-    def submit(self, encoded: Encoded) -> Callable[[], np.ndarray]:
-        """Starts on a batch. The function returned waits for its scores."""
+    def submit(
+        self, encoded: Encoded, texts: Sequence[str], rows: np.ndarray | None = None
+    ) -> Callable[[], np.ndarray]:
+        """Starts on `texts`, or on these `rows` of them. The function returned waits for their scores."""
         logits = self.engine.submit(encoded)
-        return lambda: to_probabilities(logits(), encoded.known_words, multi_label=self.is_multi_label)
+
+        def scores() -> np.ndarray:
+            return to_probabilities(logits(), encoded.known_words, multi_label=self.is_multi_label)
+
+        return self.second_opinion.submit(scores(), texts, rows) if self.second_opinion else scores
 
     def pick(
         self, scores: np.ndarray, *, top_k: int | None = None, min_score: float | None = None
@@ -112,6 +120,9 @@ class TagTable:
         return tags
 
 
-def load(model: str | Path, *, device: str = "cpu") -> Classifier:
-    """Opens a model folder, or a starter model by name. `device` is auto, cpu, cuda or cuda:N."""
-    return Classifier(Bundle.load(model), device=device)
+def load(model: str | Path, *, device: str = "cpu", second_opinion: float = 0) -> Classifier:
+    """Opens a model folder, or a starter model by name. `device` is auto, cpu, cuda or cuda:N.
+
+    `second_opinion` is the share of posts, the least sure, that go to the teacher which the model keeps.
+    """
+    return Classifier(Bundle.load(model), device=device, second_opinion=second_opinion)

@@ -67,9 +67,7 @@ def train_and_save(
         trained = train_model(data, dev, settings, unlabelled=unlabelled, progress=progress)
     trained.bundle.save(out)
     if settings.teacher:
-        log.info(
-            "The teacher is kept in %s for later runs; the model does not need it", settings.teacher_folder
-        )
+        log.info("%s lets a later run reuse the teacher; the model does not need it", settings.teacher_folder)
     return trained
 
 

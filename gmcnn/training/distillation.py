@@ -4,7 +4,9 @@ import logging
 import re
 import tempfile
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,11 +16,21 @@ from gmcnn.posts.dataset import Dataset
 from gmcnn.text.characters import CHINESE_RANGES
 from gmcnn.training.settings import Progress, TrainSettings
 
+if TYPE_CHECKING:
+    from gmcnn.training.teacher import Teacher
+
 log = logging.getLogger(__name__)
 
 _TEMPERATURE = 1.5
 _AUGMENTED_POSTS = 20_000
 _PIECE = re.compile(rf"[{CHINESE_RANGES}]{{1,2}}|[^\s{CHINESE_RANGES}]+\s*")
+
+
+class Distilled(NamedTuple):
+    texts: list[str]  # The student's, labelled ones first.
+    targets: np.ndarray
+    dev_scores: dict[str, float]  # The teacher's.
+    teacher: "Teacher"
 
 
 def distil(
@@ -30,10 +42,13 @@ def distil(
     multi_label: bool,
     device: str,
     progress: Progress,
-) -> tuple[list[str], np.ndarray, dict[str, float]]:
-    """The student's texts, labelled ones first; their targets; and the teacher's dev scores."""
+) -> Distilled:
     with needs_extra("teacher", "--teacher"):
         from gmcnn.training.teacher import Teacher
+
+        if settings.keep_teacher:  # So that a missing package is named before the slow part, not after.
+            for package in ("onnxruntime", "onnxscript"):
+                import_module(package)
 
     truth = train.truth(train.label_names)
     copies = min(max(_AUGMENTED_POSTS // len(truth), 1), 10) if settings.augment is None else settings.augment
@@ -57,7 +72,7 @@ def distil(
     summary = summarise(dev.truth(train.label_names), hard_labels(scores, multi_label=multi_label))
     log.info("The teacher's dev macro-F1 is %.1f", 100 * summary["macro_f1"])
     targets[: len(truth)] = (targets[: len(truth)] + truth) / 2
-    return [*train.texts, *extra], targets, summary
+    return Distilled([*train.texts, *extra], targets, summary, teacher)
 
 
 def augment(texts: Sequence[str], copies: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from gmcnn.training.distillation import distil
 from gmcnn.training.loop import Examples
 from gmcnn.training.settings import Progress, TrainSettings
 from gmcnn.training.start import Start, choose_start
+
+if TYPE_CHECKING:
+    from gmcnn.training.teacher import Teacher
 
 MAX_LABELS = 1000
 DEV_SHARE = 0.1
@@ -38,6 +41,7 @@ class Material:
     dev_origin: str  # In words, for the model's card.
     sources: tuple[str, ...]
     record: dict[str, Any]
+    teacher: "Teacher | None" = None
 
 
 def prepare(
@@ -59,9 +63,9 @@ def prepare(
     sources = list(settings.sources or [f"{data.name}: {len(data.texts):,} labelled posts"])
     record: dict[str, Any] = {"posts": len(data.texts), "seed": settings.seed}
     unlabelled = [*data.unlabelled, *unlabelled]
-    texts, targets = train.texts, truth
+    texts, targets, teacher = train.texts, truth, None
     if settings.teacher:
-        texts, targets, record["teacher_dev_scores"] = distil(
+        texts, targets, record["teacher_dev_scores"], teacher = distil(
             train, dev_data, unlabelled, settings, multi_label=multi_label, device=device, progress=progress
         )
         sources.append(f"Teacher: {settings.teacher}, whose scores label {len(texts):,} posts")
@@ -87,6 +91,7 @@ def prepare(
         dev_origin=f"{len(dev_data.texts):,} posts {f'of {dev.name}' if dev else f'held out of {data.name}'}",
         sources=(*sources, *start.credits),
         record=record,
+        teacher=teacher,
     )
 
 

@@ -70,7 +70,13 @@ def train_model(
         )
         again, everything = run.fit_network(material.train.join(material.dev), None, epochs=branches.epochs)
         branches = run.add_memory(again._replace(penalty=branches.penalty), everything)
-    return Trained(run.assemble(branches, mix, evaluation.summary()), evaluation)
+    bundle = run.assemble(branches, mix, evaluation.summary())
+    if material.teacher and settings.keep_teacher:
+        from gmcnn.training.keeping import keep_teacher
+
+        progress("Keeping the teacher", 0)
+        bundle = keep_teacher(bundle, material.teacher, material.dev_data)
+    return Trained(bundle, evaluation)
 
 
 def start_run(

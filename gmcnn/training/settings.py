@@ -36,11 +36,14 @@ class TrainSettings:
     teacher: str | None = None
     teacher_epochs: int | None = None
     teacher_folder: Path | None = None
+    keep_teacher: bool = False
     augment: int | None = None
     task: str = "label"
     sources: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        if self.keep_teacher and not self.teacher:
+            raise UserError("--keep-teacher needs a teacher to keep. Give --teacher NAME.")
         if self.channels not in get_args(Channels):
             raise UserError(
                 f"channels cannot be {self.channels!r}. Choose from: {', '.join(get_args(Channels))}."

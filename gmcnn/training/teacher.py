@@ -20,10 +20,10 @@ from gmcnn.training.vectors import reaching_the_hub
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_CHECKPOINTS = 180
+MAX_PIECES = 128
 
 _BATCH_SIZE = 32
 _LEARNING_RATE = 4e-5
-_MAX_PIECES = 128
 _POSTS_PER_SCORE_FILE = 4096
 
 
@@ -43,21 +43,24 @@ class Teacher:
         self._name, self._texts, self._truth = name, texts, truth
         self._epochs = epochs or (4 if len(texts) < 10_000 else 2)
         self._multi_label, self._device, self._progress = multi_label, torch.device(device), progress
-        self._folder = folder / _digest(name, self._epochs, texts, truth.tobytes())
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder / _digest(name, self._epochs, texts, truth.tobytes())
+        self.folder.mkdir(parents=True, exist_ok=True)
 
     def probabilities(self, texts: Sequence[str], *, temperature: float = 1.0) -> np.ndarray:
+        logits = torch.from_numpy(self.logits(texts)) / temperature
+        return (logits.sigmoid() if self._multi_label else logits.softmax(dim=1)).numpy()
+
+    def logits(self, texts: Sequence[str]) -> np.ndarray:
         """[post, label]. Fine-tunes first, unless these posts were scored before."""
         parts = []
         for start in range(0, len(texts), _POSTS_PER_SCORE_FILE):
             part = texts[start : start + _POSTS_PER_SCORE_FILE]
-            file = self._folder / f"scores-{_digest(part)}.pt"
+            file = self.folder / f"scores-{_digest(part)}.pt"
             if not file.exists():
-                _save(self._logits(part), file)
+                _save(self._score(part), file)
             parts.append(torch.load(file, weights_only=True))
             self._progress("Scoring with the teacher", (start + len(part)) / len(texts))
-        logits = torch.cat(parts) / temperature
-        return (logits.sigmoid() if self._multi_label else logits.softmax(dim=1)).numpy()
+        return torch.cat(parts).numpy()
 
     def _from_hub(self, load: Callable[..., Any], **options: Any) -> Any:
         transformers.logging.set_verbosity_error()
@@ -66,28 +69,30 @@ class Teacher:
             return load(self._name, **options)
 
     @cached_property
-    def _tokenizer(self) -> Any:
+    def tokenizer(self) -> Any:
         return self._from_hub(transformers.AutoTokenizer.from_pretrained)
 
     def _forward(self, model: Any, texts: list[str]) -> torch.Tensor:
         # Few distinct shapes: the CPU back end keeps buffers for each one that it meets.
-        inputs = self._tokenizer(
+        inputs = self.tokenizer(
             texts,
             padding=True,
             pad_to_multiple_of=8,
             truncation=True,
-            max_length=_MAX_PIECES,
+            max_length=MAX_PIECES,
             return_tensors="pt",
         )
         with torch.autocast(self._device.type, torch.bfloat16, enabled=has_fast_bfloat16(self._device)):
             return model(**inputs.to(self._device)).logits.float()
 
-    def _piece_counts(self, texts: Sequence[str]) -> np.ndarray:
-        pieces = self._tokenizer(list(texts), truncation=True, max_length=_MAX_PIECES).input_ids
-        return np.array([len(row) for row in pieces])
+    def pieces(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.tokenizer(list(texts), truncation=True, max_length=MAX_PIECES).input_ids
 
-    def _logits(self, texts: Sequence[str]) -> torch.Tensor:
-        model = self._tuned_model
+    def _piece_counts(self, texts: Sequence[str]) -> np.ndarray:
+        return np.array([len(ids) for ids in self.pieces(texts)])
+
+    def _score(self, texts: Sequence[str]) -> torch.Tensor:
+        model = self.tuned_model
         logits = torch.empty(len(texts), self._truth.shape[1])
         with torch.no_grad():
             for rows in np.array_split(np.argsort(self._piece_counts(texts)), math.ceil(len(texts) / 64)):
@@ -95,7 +100,7 @@ class Teacher:
         return logits
 
     @cached_property
-    def _tuned_model(self) -> Any:
+    def tuned_model(self) -> Any:
         with torch.random.fork_rng():
             torch.manual_seed(0)
             load = transformers.AutoModelForSequenceClassification.from_pretrained
@@ -113,7 +118,7 @@ class Teacher:
         model.get_input_embeddings().requires_grad_(False)  # Up to a third of the weights, for no gain.
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         optimiser = torch.optim.AdamW(weights, fused=True)
-        checkpoint, done = self._folder / "checkpoint.pt", 0
+        checkpoint, done = self.folder / "checkpoint.pt", 0
         if checkpoint.exists():
             state = torch.load(checkpoint, map_location="cpu", weights_only=True)
             model.load_state_dict(state["model"])

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gm_worker.commands import file_options as files
-from gm_worker.commands.output import is_terminal, print_json, print_table
+from gm_worker.commands.output import is_terminal, print_json, print_table, progress_bar
 from gmcnn.posts.columns import ReadOptions
 
 if TYPE_CHECKING:
     from gmcnn.evaluation.scores import Evaluation
+    from gmcnn.evaluation.shares import ShareScores
 
 log = logging.getLogger(__name__)
 
@@ -28,23 +29,66 @@ def command(
     min_score: Annotated[
         float | None, typer.Option(min=0, max=1, help="Score as if served with this --min-score.")
     ] = None,
+    second_opinion: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, help="Score as if served with this share. 0 also skips the table of shares."
+        ),
+    ] = None,
     device: files.Device = "auto",
 ) -> None:
     """Score a model on labelled posts. A post that gets no tag counts as a miss."""
-    from gmcnn.bundle import SHOWN_DIGITS
-    from gmcnn.classifier import load
+    from gmcnn.bundle import SHOWN_DIGITS, Bundle
+    from gmcnn.classifier import Classifier
     from gmcnn.evaluation.pages import write_report
     from gmcnn.evaluation.scores import evaluate
+    from gmcnn.evaluation.shares import USUAL_SHARES, weigh_shares
     from gmcnn.posts.dataset import load_dataset
 
-    classifier = load(model, device=device)
-    evaluation = evaluate(classifier, load_dataset(data, options), min_score=min_score)
+    bundle, dataset = Bundle.load(model), load_dataset(data, options)
+    classifier = Classifier(bundle, device=device, second_opinion=second_opinion or 0)
+    weighed = []
+    if bundle.teacher and second_opinion != 0:
+        consulting = classifier if second_opinion else Classifier(bundle, device=device, second_opinion=1)
+        shares = {*USUAL_SHARES, second_opinion or 0}
+        with progress_bar() as progress:
+            for scores in weigh_shares(consulting, dataset, shares):
+                weighed.append(scores)
+                progress("Asking the teacher", scores.share / max(shares))
+    evaluation = evaluate(classifier, dataset, min_score=min_score)
     title = f"{classifier.manifest.task} on {data.name}"
-    identity = {"model": model, "fingerprint": classifier.fingerprint[:SHOWN_DIGITS]}
+    identity: dict[str, Any] = {"model": model, "fingerprint": classifier.fingerprint[:SHOWN_DIGITS]}
+    if weighed:
+        identity["second_opinion"] = [scores._asdict() for scores in weighed]
     print_evaluation(evaluation, title, identity, precision=precision)
+    if weighed and is_terminal():
+        _print_shares(weighed)
     if report:
         write_report(report, evaluation, title)
         log.info("Wrote %s", report)
+
+
+def _print_shares(weighed: list["ShareScores"]) -> None:
+    rows = [
+        (
+            f"{share:g}",
+            f"{sent:.1%}",
+            *(f"{100 * score:.1f}" for score in scores),
+            f"{error:.3f}",
+            f"{rate:,.0f}",
+        )
+        for share, sent, *scores, error, rate in weighed
+    ]
+    headings = (
+        "Share",
+        "Sent",
+        "Accuracy",
+        "Macro-F1",
+        "Macro-recall",
+        "Calibration",
+        "Posts/s",
+    )
+    print_table(headings, rows, title="With --second-opinion")
 
 
 def print_evaluation(

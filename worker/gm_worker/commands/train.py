@@ -52,9 +52,17 @@ def command(
     unlabelled: Annotated[
         list[Path] | None, _teaching("More posts, or raw messages, for the teacher to score.")
     ] = None,
+    keep_teacher: Annotated[
+        bool,
+        typer.Option(
+            "--keep-teacher",
+            help="Keep it in the model, for --second-opinion.",
+            rich_help_panel="Distillation",
+        ),
+    ] = False,
     teacher_epochs: Annotated[int | None, _teaching("Default: 4, or 2 from 10,000 posts.", 1)] = None,
     teacher_folder: Annotated[
-        Path | None, _teaching("Where the teacher is kept, to resume. Default: OUT.teacher.")
+        Path | None, _teaching("Where the teacher is tuned, to resume. Default: OUT.teacher.")
     ] = None,
     augment: Annotated[
         int | None, _teaching("Altered copies of each post. Default: about 20,000 in all.", 0)
@@ -85,6 +93,7 @@ def command(
         teacher=teacher,
         teacher_epochs=teacher_epochs,
         teacher_folder=teacher_folder,
+        keep_teacher=keep_teacher,
         augment=augment,
         task=task or out.resolve().name,
         sources=source or (),

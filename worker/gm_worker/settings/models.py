@@ -12,3 +12,6 @@ class ModelSettings(Section, frozen=True):
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
     top_k: int | None = Field(None, ge=1, description="Give up to this many labels a model.")
     min_score: float | None = Field(None, ge=0, le=1, description="Give no label that scores less.")
+    second_opinion: float = Field(
+        0, ge=0, le=1, description="Send this share of posts, the least sure, to a model's kept teacher."
+    )

@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 
 from gm_worker.settings.models import ModelSettings
 from gm_worker.tagging.routing import Routes
-from gmcnn.bundle import MANIFEST, SHOWN_DIGITS, VOCABULARY, WEIGHTS, locate, starter_names
+from gmcnn.bundle import MANIFEST, SHOWN_DIGITS, VOCABULARY, WEIGHTS, Bundle, locate, starter_names
 from gmcnn.classifier import Classifier, TagTable, load
 from gmcnn.engines.probabilities import SCORE_STEPS
 from gmcnn.errors import UserError
@@ -50,10 +50,10 @@ class Tagged(NamedTuple):
 
 
 class ServedModel:
-    def __init__(self, name: str, device: str, *, encoded: bool = True) -> None:
-        self.name, self.encoded = name, encoded
+    def __init__(self, name: str, device: str, *, encoded: bool = True, share: float = 0) -> None:
+        self.name, self.encoded, self.share = name, encoded, share
         self.folder_state = folder_state(name)
-        self.classifier: Classifier = load(name, device=device)
+        self.classifier: Classifier = load(name, device=device, second_opinion=share)
         self.task = self.classifier.manifest.task
         self.fingerprint = self.classifier.fingerprint[:SHOWN_DIGITS]
         self.tag_table = TagTable(
@@ -85,8 +85,19 @@ class Tagger:
     def __init__(self, settings: ModelSettings, *, encoded: bool = True) -> None:
         self._settings = settings
         names = dict.fromkeys(settings.model or [name for name in DEFAULT_MODELS if name in starter_names()])
+        taught = [name for name in names if settings.second_opinion and Bundle.load(name).teacher]
+        # If no model keeps a teacher, the first one says so.
+        shares = dict.fromkeys(taught or names, settings.second_opinion)
         # Replaced whole, by another thread, when a model is swapped.
-        self.models = tuple(ServedModel(name, settings.device, encoded=encoded) for name in names)
+        self.models = tuple(
+            ServedModel(name, settings.device, encoded=encoded, share=shares.get(name, 0)) for name in names
+        )
+
+    @property
+    def slowest_post_s(self) -> float:
+        """The most that one post can cost in second opinions. Without them, 0."""
+        opinions = (model.classifier.second_opinion for model in self.models)
+        return sum(opinion.slowest_post_s for opinion in opinions if opinion)
 
     def submit(
         self, texts: Sequence[str], *, languages: PerPost = None, platforms: PerPost = None
@@ -100,7 +111,7 @@ class Tagger:
         truncated = [row for row in full if len(texts[row]) > MAX_CHARACTERS]
         routes = Routes([model.classifier for model in models], posts, languages, platforms)
         started = [
-            (models[place], rows, models[place].classifier.submit(encoded))
+            (models[place], rows, models[place].classifier.submit(encoded, texts, rows))
             for place, (rows, encoded) in routes.shares.items()
         ]
 
