@@ -50,7 +50,9 @@ def choose_start(
     )
     vectors = load_vectors([source], words)
     credits = (f"Vectors: {source}", vocabulary.GENERAL_WORDS_CREDIT)
-    return Start(words, principal_components(vectors), plain_ids(words), vectors.any(axis=1), None, credits)
+    return Start(
+        words, principal_components(vectors), plain_ids(words), np.abs(vectors).max(axis=1) > 0, None, credits
+    )
 
 
 def _has_chinese(text: str) -> bool:
@@ -87,7 +89,9 @@ def _from_bases(
     )
     if fits and len(bases) == 1 and settings.channels != "multichannel":
         return Start(words, tables[0], None, known[0], bases[0], credits)
-    return Start(words, principal_components(np.hstack(tables)), None, np.logical_or.reduce(known), None, credits)
+    return Start(
+        words, principal_components(np.hstack(tables)), None, np.stack(known).max(axis=0), None, credits
+    )
 
 
 def _rows_from(base: Bundle, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
