@@ -16,18 +16,41 @@ from confluent_kafka.admin import AdminClient, NewTopic
 QUIET = {"log_level": 0}
 
 
+def open_admin(brokers: str) -> AdminClient:
+    return AdminClient({"bootstrap.servers": brokers, **QUIET})
+
+
+def administer(brokers: str, call: str, *arguments: Any) -> list[Any]:
+    """Makes one call of the admin client, and waits for all its answers."""
+    admin = open_admin(brokers)
+    return [answer.result() for answer in getattr(admin, call)(*arguments, request_timeout=60).values()]
+
+
 def create_topic(
-    brokers: str, name: str | None = None, *, partitions: int = 3, config: dict[str, str] | None = None
+    brokers: str,
+    name: str | None = None,
+    *,
+    partitions: int = 3,
+    replicas: int = -1,
+    config: dict[str, str] | None = None,
 ) -> str:
     name = name or f"topic-{uuid.uuid4().hex[:8]}"
-    admin = AdminClient({"bootstrap.servers": brokers, **QUIET})
-    admin.create_topics([NewTopic(name, partitions, config=config or {})], request_timeout=60)[name].result()
+    administer(brokers, "create_topics", [NewTopic(name, partitions, replicas, config=config or {})])
+    admin = open_admin(brokers)
     for _ in range(200):
         found = admin.list_topics(name, 30).topics[name].partitions
         if found and all(partition.leader >= 0 for partition in found.values()):
             return name
         time.sleep(0.05)
     raise TimeoutError(f"{name} has no leaders")
+
+
+def recreate_topic(brokers: str, name: str, *, partitions: int = 3) -> None:
+    administer(brokers, "delete_topics", [name])
+    admin = open_admin(brokers)
+    while name in admin.list_topics(timeout=30).topics:
+        time.sleep(0.02)
+    create_topic(brokers, name, partitions=partitions)
 
 
 def open_producer(brokers: str, **config: Any) -> Producer:

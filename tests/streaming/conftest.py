@@ -11,11 +11,12 @@ CLIENTS = {"confluent": (), "kafka-python": ("--client", "kafka-python", "--deli
 class Stream:
     """A fresh input topic, and the options that point a worker at it."""
 
-    def __init__(self, brokers, partitions=3, config=None):
+    def __init__(self, brokers, partitions=3, *, existing=None, **topic):
         self.brokers = brokers
-        self.input = create_topic(brokers, partitions=partitions, config=config)
+        self.input = existing or create_topic(brokers, partitions=partitions, **topic)
         self.output = f"{self.input}-tagged"
         self.dead_letters = f"{self.output}.dead-letters"
+        self.group = f"gm-worker.{self.output}"
         self.topics = ("--input-topic", self.input, "--output-topic", self.output)
         self.options = ("--brokers", brokers, *self.topics)
 
@@ -30,6 +31,9 @@ class Stream:
 
     def results(self):
         return [json.loads(message.value()) for message in read(self.brokers, self.output)]
+
+    def result_ids(self):
+        return sorted(int(result["id"]) for result in self.results())
 
     def letters(self):
         return list(read(self.brokers, self.dead_letters))

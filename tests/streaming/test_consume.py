@@ -2,9 +2,8 @@ import json
 import time
 
 from confluent_kafka import OFFSET_END, TopicPartition
-from confluent_kafka.admin import AdminClient
 
-from devtools.traffic import create_topic, open_producer, read
+from devtools.traffic import administer, create_topic, open_producer, read
 from devtools.workers import Worker, records, run, wait_for
 from tests.samples import case_bytes, feed_cases, flat_messages
 from tests.streaming.conftest import Stream
@@ -141,9 +140,7 @@ def test_until_end_reports_a_gap_that_left_nothing_to_read(stream):
     stream.send(flat_messages(3))
     stream.consume()
     stream.send(flat_messages(30))
-    admin = AdminClient({"bootstrap.servers": stream.brokers})
-    for deletion in admin.delete_records([TopicPartition(stream.input, 0, OFFSET_END)]).values():
-        deletion.result()
+    administer(stream.brokers, "delete_records", [TopicPartition(stream.input, 0, OFFSET_END)])
     assert "deleted 10 records" in stream.consume()
     assert "deleted" not in stream.consume()
     assert len(stream.results()) == 23

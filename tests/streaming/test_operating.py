@@ -103,7 +103,7 @@ def test_batches_grow_while_the_model_is_quick_and_shrink_when_it_is_slow():
 
 
 def test_workers_are_spread_over_the_gpus():
-    assert spread_devices("auto", 3, gpus=2) == ["cuda:0", "cuda:1", "cuda:0"]
+    assert spread_devices("auto", 3, gpus=2) == ["auto:0", "auto:1", "auto:0"]
     assert spread_devices("cuda:1", 2, gpus=2) == ["cuda:1", "cuda:1"]
     assert spread_devices("auto", 2, gpus=0) == ["auto", "auto"]
 

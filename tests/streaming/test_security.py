@@ -13,12 +13,12 @@ from gmcnn import UserError
 from tests.samples import flat_messages
 
 
-def login(kafka, mechanism, password):
+def login(kafka, mechanism, password, user=SCRAM_USER):
     return [
         "security.protocol=SASL_SSL",
         f"ssl.ca.location={kafka.certificate}",
         f"sasl.mechanism={mechanism}",
-        f"sasl.username={SCRAM_USER}",
+        f"sasl.username={user}",
         f"sasl.password={password}",
     ]
 
@@ -57,6 +57,10 @@ def test_a_wrong_password_is_named_as_such_and_not_shown(kafka, stream, client_o
     "option",
     [
         "--kafka=sasl.password s3cret",
+        "--kafka=s3cret==",
+        "--kafka=security.protocol=SASL_SSL,sasl.password=s3cret",
+        "--kafka=acks=all sasl.password=s3cret",
+        "--kafka-config=sasl.password=s3cret",
         "--redis=htp://:s3cret@127.0.0.1",
         "--redis=redis://:s3c/ret@127.0.0.1:1",
     ],

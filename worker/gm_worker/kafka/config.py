@@ -51,7 +51,9 @@ _SET_ELSEWHERE = {
     "transactional.id": "each process needs its own, which it makes from the group's name",
     "group.protocol": "only the classic group protocol is proven against faults",
 }
+_KEY = re.compile(r"[a-z0-9_]+(\.[a-z0-9_]+)+|acks|debug|log_level|partitioner|retries")
 _SECRET_KEY = re.compile("password|secret|passphrase|key.pem|jaas|oauthbearer.config")
+_SECRET_ITEM = re.compile(rf"({_SECRET_KEY.pattern})\s*[=:]", re.IGNORECASE)
 
 
 def kafka_config(settings: ConnectionSettings, *, is_transactional: bool = False) -> dict[str, str]:
@@ -63,8 +65,13 @@ def kafka_config(settings: ConnectionSettings, *, is_transactional: bool = False
     config = dict(DEFAULTS)
     for place, item in items:
         key, equals, value = (part.strip() for part in item.partition("="))
-        if not equals or not re.fullmatch(r"[A-Za-z0-9._]+", key):
+        # No message may repeat a mistyped item, as any part of it may be a password.
+        if not equals or not _KEY.fullmatch(key):
             raise UserError(f"{place} is not of the form KEY=VALUE, such as security.protocol=SASL_SSL.")
+        if not _SECRET_KEY.search(key) and _SECRET_ITEM.search(value):
+            raise UserError(
+                f"{place} holds more than one setting. Give each its own --kafka, or its own line."
+            )
         value = re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
         key = key.removeprefix("topic.") if not key.startswith("topic.metadata") else key
         key = _ALIASES.get(key, key)
@@ -103,6 +110,8 @@ def _file_items(path: Path) -> list[tuple[str, str]]:
     try:
         lines = path.read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
+        if "=" in str(path):
+            raise UserError("--kafka-config takes a file. Give a single KEY=VALUE with --kafka.") from None
         raise UserError(f"Cannot read {path}: {error}. It should be UTF-8 lines of KEY=VALUE.") from error
     return [
         (f"Line {number} of {path}", line)

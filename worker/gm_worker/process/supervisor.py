@@ -59,7 +59,7 @@ class _Slot:
 
 def spread_devices(device: str, processes: int, gpus: int) -> list[str]:
     if device in ("auto", "cuda") and gpus:
-        return [f"cuda:{index % gpus}" for index in range(processes)]
+        return [f"{device}:{index % gpus}" for index in range(processes)]
     return [device] * processes
 
 

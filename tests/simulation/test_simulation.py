@@ -1,0 +1,46 @@
+from collections import Counter
+
+import pytest
+
+from tests.faults import broken
+from tests.simulation.schedule import Schedule
+
+SEEDS = range(400)
+
+
+@pytest.fixture(autouse=True)
+def quiet(caplog):
+    caplog.set_level("CRITICAL", "gm_worker")
+
+
+def test_no_schedule_loses_repeats_or_stalls():
+    faults = Counter()
+    for seed in SEEDS:
+        schedule = Schedule(seed)
+        assert not schedule.run(), f"python -m tests.simulation --schedules 1 --seed {seed}"
+        faults += schedule.faults
+    assert len(faults) == 10
+    assert min(faults.values()) > 20
+
+
+def test_a_seed_decides_everything():
+    first, second = Schedule(7), Schedule(7)
+    first.run(), second.run()
+    assert first.broker.readable() == second.broker.readable() != []
+
+
+@pytest.mark.parametrize(
+    ("fault", "symptom"),
+    [
+        (broken.commits_before_producing, "lost"),
+        (broken.does_not_seek_after_an_abort, "lost"),
+        (broken.commits_old_offsets, "repeated"),
+        (broken.does_not_confirm_the_topic, "repeated"),
+        (broken.ignores_the_topic_id_of_an_offset, "lost"),
+        (broken.does_not_save_its_start, "results without offsets"),
+        (broken.allows_every_link_the_same_time, "stalled"),
+    ],
+)
+def test_the_checker_fails_a_broken_loop(monkeypatch, fault, symptom):
+    fault(monkeypatch.setattr)
+    assert any(symptom in Schedule(seed).run() for seed in range(2000))
