@@ -5,14 +5,14 @@ groups:
         expr: max by (job) (gm_worker_lag_seconds) > 60
         for: 5m
         annotations:
-          summary: Posts wait over a minute. Add workers, up to the partition count.
+          summary: Posts wait over a minute. If Kafka is healthy, add workers, up to the partition count.
 
       - alert: GmWorkerNoProgress
         expr: |
           (sum by (job) (gm_worker_lag_records) > 0 and sum by (job) (rate(gm_worker_posts_total[2m])) == 0)
           or sum by (job) (gm_worker_ready) == 0
           or max by (job) (time() - gm_worker_last_progress_timestamp_seconds) > 120
-          or absent(gm_worker_ready{job="gm-worker"})
+          or absent(gm_worker_ready)
         for: 3m
         annotations:
           summary: A worker is stuck, or none is running. Read the logs, and run gm-worker doctor.

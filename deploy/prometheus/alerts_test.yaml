@@ -11,7 +11,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: gm-worker}
             exp_annotations:
-              summary: Posts wait over a minute. Add workers, up to the partition count.
+              summary: Posts wait over a minute. If Kafka is healthy, add workers, up to the partition count.
 
   - interval: 1m
     input_series:
@@ -29,13 +29,14 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'gm_worker_ready{job="gm-worker"}', values: 1x10 stale}
+      # The job's name is the scraper's choice, and this is a usual one in Kubernetes.
+      - {series: 'gm_worker_ready{job="kubernetes-pods"}', values: 1x10 stale}
     alert_rule_test:
       - {eval_time: 10m, alertname: GmWorkerNoProgress}
       - eval_time: 20m
         alertname: GmWorkerNoProgress
         exp_alerts:
-          - exp_labels: {job: gm-worker}
+          - exp_labels: {}
             exp_annotations:
               summary: A worker is stuck, or none is running. Read the logs, and run gm-worker doctor.
 

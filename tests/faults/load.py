@@ -31,12 +31,15 @@ class Load(threading.Thread):
 
     def __init__(self, brokers, topic, rate):
         super().__init__(daemon=True)
-        self._topic, self._rate = topic, rate
-        self._producer = open_producer(
-            brokers, **{"queue.buffering.max.messages": 2_000_000, "reconnect.backoff.max.ms": 500}
-        )
+        self._brokers, self._topic, self._rate = brokers, topic, rate
+        self.reconnect()
         self._lock, self._done = threading.RLock(), threading.Event()
         self.sent = 0
+
+    def reconnect(self):
+        """A producer's sequence numbers mean nothing to a topic that has been created again."""
+        config = {"queue.buffering.max.messages": 2_000_000, "reconnect.backoff.max.ms": 500}
+        self._producer = open_producer(self._brokers, **config)
 
     def run(self):
         while not self._done.wait(0.02):
@@ -44,12 +47,12 @@ class Load(threading.Thread):
                 self.send(self._rate // 50)
                 self._producer.poll(0)
 
-    def send(self, count, make=good_message, producer=None):
+    def send(self, count, make=good_message, producer=None, first_partition=0):
         with self._lock:
             numbers = range(self.sent, self.sent + count)
             for number in numbers:
                 (self._producer if producer is None else producer).produce(
-                    self._topic, make(number), partition=number % PARTITIONS
+                    self._topic, make(number), partition=first_partition + number % PARTITIONS
                 )
             self.sent += count
         return numbers
@@ -89,9 +92,9 @@ class Follower(threading.Thread):
                 self.newest[partition] = max(self.newest[partition], int(msgspec.json.decode(value)["id"]))
         self._consumer.close()
 
-    def has_seen(self, sent):
-        """Whether every partition's results have reached the last of the first `sent` posts."""
-        return min(self.newest.values()) >= sent - PARTITIONS
+    def has_seen(self, sent, partitions):
+        """Whether each partition's results have reached the last of the first `sent` posts."""
+        return all(self.newest[partition] >= sent - PARTITIONS for partition in partitions)
 
     def stop(self, expected_count=0):
         deadline = time.monotonic() + 20

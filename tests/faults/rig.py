@@ -7,7 +7,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from devtools.traffic import create_topic
+from confluent_kafka import Consumer, TopicPartition
+
+from devtools.traffic import QUIET, create_topic
 from devtools.workers import Worker, wait_for
 from gmcnn.bundle import locate
 from tests.faults.checker import check
@@ -32,20 +34,32 @@ class Rig(ExitStack):
         seed=0,
         settings=QUICK_TIMEOUTS,
         broken="",
+        input_replicas=-1,
     ):
         super().__init__()
         self.kafka, self.redis, self.brokers = kafka, redis, kafka.address
         self.delivery, self.client, self.chance = delivery, client, random.Random(seed)
-        self.input = create_topic(self.brokers, partitions=PARTITIONS)
+        self.input = create_topic(self.brokers, partitions=PARTITIONS, replicas=input_replicas)
+        self.input_partitions = PARTITIONS
         self.output = create_topic(
             self.brokers, partitions=PARTITIONS, config={"max.message.bytes": str(OUTPUT_MAX_BYTES)}
         )
         self.dead_letters = f"{self.output}.dead-letters"
+        self.group = f"gm-worker.{self.output}"
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.model = self.folder / "model"
         self.model.symlink_to(locate(self.model_names[0]))
+        # Only the workers go through it, and only on a single node.
+        self.proxy = self.enter_context(kafka.proxy()) if "," not in self.brokers else None
         self._options = [
-            *("--brokers", self.brokers, "--input-topic", self.input, "--output-topic", self.output),
+            *(
+                "--brokers",
+                self.proxy.address if self.proxy else self.brokers,
+                "--input-topic",
+                self.input,
+                "--output-topic",
+                self.output,
+            ),
             *("--model", self.model, "--device", "cpu", "--delivery", delivery, "--client", client),
             *(f"--kafka={setting}" for setting in settings),
             *(("--redis", redis.url) if redis else ()),
@@ -53,6 +67,7 @@ class Rig(ExitStack):
         self._environment = {"FAULTS": str(self.folder), "BROKEN": broken}
         self.workers = []
         self.bad, self.unreadable = [], []  # Numbers that should give a dead letter, and nothing.
+        self.unordered = []  # Numbers whose results may overtake each other.
         self.load, self.follower = Load(self.brokers, self.input, rate), Follower(self.brokers, self.output)
 
     def start(self, workers=2):
@@ -65,15 +80,22 @@ class Rig(ExitStack):
         self.settle()
         return self
 
-    def add_worker(self, *options):
+    def launch(self, *options):
         program = (sys.executable, "-m", "tests.faults.rigged_worker")
-        worker = self.enter_context(Worker(*self._options, *options, program=program, env=self._environment))
-        self.workers.append(worker)
+        return self.enter_context(Worker(*self._options, *options, program=program, env=self._environment))
+
+    def add_worker(self, *options):
+        self.workers.append(worker := self.launch(*options))
         return worker.wait_until_ready()
 
     def remove(self, worker):
         self.workers.remove(worker)
         assert worker.stop() == 0, worker.log
+
+    def stop_when_caught_up(self):
+        self.wait_for_results()
+        for worker in list(self.workers):
+            self.remove(worker)
 
     def replace_dead(self, worker):
         worker.process.wait(30)
@@ -97,15 +119,25 @@ class Rig(ExitStack):
         trigger.touch()
         wait_for(lambda: not trigger.exists(), what=f"the fault {fault!r} to strike")
 
-    def wait_for_results(self):
+    def wait_for_results(self, partitions=range(PARTITIONS)):
         """Until every partition's results have caught up with what has been sent so far."""
         sent = self.load.sent
         try:
-            wait_for(lambda: self.follower.has_seen(sent), 120, "results")
+            wait_for(lambda: self.follower.has_seen(sent, partitions), 120, "results")
         except TimeoutError as error:
             raise TimeoutError(
                 "\n".join([str(error), *(worker.log[-3000:] for worker in self.workers)])
             ) from None
+
+    def wait_until_committed(self):
+        """Until the group's offsets are at the ends of the input, whose load must be paused."""
+        config = {"bootstrap.servers": self.brokers, "group.id": self.group, **QUIET}
+        places = [TopicPartition(self.input, partition) for partition in range(PARTITIONS)]
+        with Consumer(config) as consumer:
+            ends = [consumer.get_watermark_offsets(place, 30)[1] for place in places]
+            wait_for(
+                lambda: [place.offset for place in consumer.committed(places, 60)] == ends, 120, "commits"
+            )
 
     def settle(self):
         wait_for(

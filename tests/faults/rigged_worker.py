@@ -14,8 +14,8 @@ from gm_worker.commands.app import main
 from gm_worker.kafka.confluent import writer
 from gm_worker.kafka.contract import Aborted
 from gm_worker.streaming.loop import Loop
-from gm_worker.streaming.offsets import Ledger
 from gm_worker.streaming.tagging_stage import TaggingStage
+from tests.faults import broken
 
 SLOW_BATCH_S = 7
 
@@ -57,8 +57,6 @@ def rig():
 
     def rigged_send(loop, *, keep):
         has_work = bool(loop._in_flight)
-        if has_work and os.environ.get("BROKEN") == "commits before producing":
-            loop._commit_offsets(loop._in_flight[-1].offsets, is_start=False)
         if has_work:
             die_if("before send")
         send(loop, keep=keep)
@@ -76,10 +74,8 @@ def rig():
         return start(stage, batch)
 
     Loop._send, Loop._commit, TaggingStage.start = rigged_send, rigged_commit, rigged_start
-    if os.environ.get("BROKEN") == "does not seek after an abort":
-        Ledger.forget_sent = lambda ledger: ledger.sent.clear()
-    if os.environ.get("BROKEN") == "commits no offsets":
-        RiggedProducer.send_offsets_to_transaction = lambda *_: None
+    if fault := os.environ.get("BROKEN"):
+        getattr(broken, fault)(setattr)
 
 
 if __name__ == "__main__":

@@ -21,11 +21,14 @@ INPUT_FAULTS = ["oversize result", "only bad records", "aborted input", "each co
                 "worker frozen",
                 "producer queue full",
                 "model swap",
+                "answers lost",
+                "partitions added",
+                "input created again",
                 "Redis hung",
                 *INPUT_FAULTS,
             ],
         ),
-        ("at-least-once", "confluent", ["SIGKILL after send", "abort"]),
+        ("at-least-once", "confluent", ["SIGKILL after send", "abort", "connections reset"]),
         ("at-least-once", "kafka-python", ["SIGKILL before send", "abort", *INPUT_FAULTS]),
     ],
     ids=["exactly-once", "at-least-once", "kafka-python"],
@@ -42,9 +45,9 @@ def test_nothing_is_lost_through_faults(kafka, redis_server, delivery, client, f
 @pytest.mark.parametrize(
     ("broken", "fault", "symptom"),
     [
-        ("commits before producing", "SIGKILL before send", "lost"),
-        ("does not seek after an abort", "abort", "lost"),
-        ("commits no offsets", "SIGKILL after commit", "repeated"),
+        ("commits_before_producing", "SIGKILL before send", "lost"),
+        ("does_not_seek_after_an_abort", "abort", "lost"),
+        ("commits_old_offsets", "SIGKILL after commit", "repeated"),
     ],
 )
 def test_the_checker_fails_a_broken_loop(kafka, broken, fault, symptom):

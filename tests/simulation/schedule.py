@@ -11,7 +11,7 @@ from tests.simulation.world import World
 
 _STORM_S = 20
 _HOST_FAULTS = ("kill", "freeze", "cut", "stop")
-_CALM_S = 3000  # The most that it may take to catch up afterwards.
+_CALM_S = 1500  # The most that it may take to catch up afterwards.
 
 
 class Schedule:

@@ -7,7 +7,10 @@ from gm_worker.settings.stream import ConnectionSettings
 from gmcnn.errors import needs_extra
 
 
-def open_client(settings: ConnectionSettings, topic: str, group: str, config: Mapping[str, str]) -> Client:
+def open_client(
+    settings: ConnectionSettings, topic: str, group: str | None, config: Mapping[str, str]
+) -> Client:
+    """With no group it can only `assign`, and needs no right to one."""
     if settings.client == "kafka-python":
         with needs_extra("kafka-python", "--client kafka-python"):
             from gm_worker.kafka.kafka_python.client import KafkaPythonClient

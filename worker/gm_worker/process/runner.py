@@ -16,8 +16,7 @@ from gmcnn.errors import UserError
 
 
 def _open_browser(settings: ConnectionSettings, topic: str) -> Client:
-    # A consumer must name a group, though this one never joins it and needs no right to it.
-    return open_client(settings, topic, "gm-worker.peek", kafka_config(settings))
+    return open_client(settings, topic, None, kafka_config(settings))
 
 
 @contextmanager

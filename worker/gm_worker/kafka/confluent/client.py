@@ -1,5 +1,6 @@
 """The consumer, with a cluster and a Writer beside it."""
 
+import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
@@ -18,7 +19,7 @@ from confluent_kafka import (
 from gm_worker.kafka.confluent.cluster import ConfluentCluster
 from gm_worker.kafka.confluent.compression import CompressionMeter
 from gm_worker.kafka.confluent.config import consumer_config, producer_config, shared_config
-from gm_worker.kafka.confluent.failures import DENIED, checked, checking_settings, translated, within
+from gm_worker.kafka.confluent.failures import DENIED, PASSING, checked, checking_settings, translated, within
 from gm_worker.kafka.confluent.writer import Writer
 from gm_worker.kafka.contract import (
     BATCH_BYTES,
@@ -36,8 +37,9 @@ from gm_worker.kafka.contract import (
 
 
 class ConfluentClient:
-    def __init__(self, topic: str, group: str, config: Mapping[str, str]) -> None:
-        self._topic, self._group, self._config = topic, group, shared_config(config)
+    def __init__(self, topic: str, group: str | None, config: Mapping[str, str]) -> None:
+        self._topic, self._config = topic, shared_config(config)
+        self._group = group or "gm-worker.peek"  # librdkafka has no consumer without one.
         self.cluster = ConfluentCluster(self._config, topic)
         self.largest_request_bytes = int(config.get("message.max.bytes", 0)) or None
         self._limits, self._meter = Limits(), CompressionMeter()
@@ -71,9 +73,16 @@ class ConfluentClient:
         """The answers that hold an offset."""
         if not question:
             return []
+        deadline = time.monotonic() + self._limits.write_s
         with translated():
-            places = getattr(self._consumer, call)(self._places(question), self._limits.settle_s)
-            return [place for place in checked(places) if place.offset >= 0]
+            while True:
+                try:
+                    places = getattr(self._consumer, call)(self._places(question), self._limits.settle_s)
+                    return [place for place in checked(places) if place.offset >= 0]
+                except KafkaException as error:
+                    if error.args[0].code() not in PASSING or time.monotonic() > deadline:
+                        raise
+                time.sleep(0.1)
 
     def _places(self, offsets: Offsets, *note: Any) -> list[TopicPartition]:
         return [TopicPartition(self._topic, *place, *note) for place in offsets.items()]

@@ -36,7 +36,8 @@ class ConfluentCluster:
         self._brokers, self._input_topic = config["bootstrap.servers"], input_topic
         self._errors: deque[KafkaError] = deque(maxlen=10)
         self._asker = ThreadPoolExecutor(1, "kafka-describe")
-        config = config | {"error_cb": self._errors.append}
+        # An admin client is a producer underneath, and would fail on a cluster that refuses idempotence.
+        config = config | {"error_cb": self._errors.append, "enable.idempotence": False}
         with checking_settings():
             self._admin = AdminClient(config)
 

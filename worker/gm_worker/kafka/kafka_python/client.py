@@ -53,7 +53,7 @@ class _Rebalances(ConsumerRebalanceListener):
 
 
 class KafkaPythonClient:
-    def __init__(self, topic: str, group: str, config: Mapping[str, str]) -> None:
+    def __init__(self, topic: str, group: str | None, config: Mapping[str, str]) -> None:
         self._topic, self._group, self._options = topic, group, translate(config)
         self.cluster = KafkaPythonCluster(self._options)
         self.largest_request_bytes: int | None = self._options.get("max_request_size")
