@@ -1,10 +1,9 @@
-"""Classical classifiers from scikit-learn, and the fastText library, on our own tokens.
+"""Classical classifiers from scikit-learn, gensim's Doc2Vec and the fastText library, on our own tokens.
 
 Each tries a few settings and keeps the one with the best dev macro-F1.
 """
 
 import pickle
-import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -13,25 +12,27 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from gensim.models.doc2vec import Doc2Vec, TaggedDocument
 from sklearn import ensemble
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_union
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from gmcnn.errors import needs_extra
-from gmcnn.text.characters import build_character_rules
+from gmcnn.text.characters import CHINESE, build_character_rules
 from gmcnn.text.packing import pack
 from gmcnn.text.tokenise import Tokeniser
 
 FASTTEXT = "fasttext-library"
 FEATURES = ("bow", "ngram", "tfidf")
-
-_CHINESE = re.compile("[\u4e00-\u9fff]")
 
 Labelled = tuple[Sequence[str], np.ndarray]  # Texts, and each one's label as a number.
 
@@ -44,6 +45,35 @@ class Fitted(NamedTuple):
 def _stacking(seed: int) -> list[Any]:
     members = [("bayes", MultinomialNB(alpha=0.1)), ("svm", LinearSVC(C=0.3, random_state=seed))]
     return [ensemble.StackingClassifier(members, LogisticRegression(max_iter=500), cv=3)]
+
+
+def _perceptrons(seed: int) -> list[Any]:
+    """Each step updates every input's weights, so only the most telling features go in."""
+    return [
+        make_pipeline(
+            SelectKBest(chi2, k=30_000),
+            MLPClassifier(64, learning_rate_init=0.003, max_iter=epochs, random_state=seed),
+        )
+        for epochs in (2, 5, 20)
+    ]
+
+
+class _ParagraphVectors:
+    """Doc2Vec's distributed bag of words (Le and Mikolov, 2014), as a vectoriser."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def fit_transform(self, spaced: Sequence[str]) -> np.ndarray:
+        documents = [TaggedDocument(text.split(), [row]) for row, text in enumerate(spaced)]
+        epochs = int(np.clip(250_000 // len(spaced), 20, 100))
+        self._model = Doc2Vec(
+            documents, dm=0, vector_size=300, min_count=1, sample=0, epochs=epochs, workers=1, seed=self._seed
+        )
+        return self.transform(spaced)  # Inferred, as those of the posts to be tagged will be.
+
+    def transform(self, spaced: Sequence[str]) -> np.ndarray:
+        return np.array([self._model.infer_vector(text.split()) for text in spaced])
 
 
 # Each baseline's usual features, and its candidates for a seed.
@@ -79,6 +109,14 @@ _CLASSICAL: dict[str, tuple[str, Callable[[int], list[Any]]]] = {
         ],
     ),
     "stacking": ("tfidf", _stacking),
+    "mlp": ("tfidf", _perceptrons),
+    "doc2vec": (
+        "doc2vec",
+        lambda _: [
+            make_pipeline(StandardScaler(), LogisticRegression(C=penalty, max_iter=300))
+            for penalty in (0.01, 1)
+        ],
+    ),
 }
 
 BASELINES = (*_CLASSICAL, FASTTEXT)
@@ -90,14 +128,16 @@ def _words_and_pairs(spaced: str) -> list[str]:
 
 
 def _character_ngrams(spaced: str) -> list[str]:
-    if _CHINESE.search(spaced):
+    if CHINESE.search(spaced):
         text, sizes = spaced.replace(" ", ""), range(1, 3)
     else:
         text, sizes = f" {spaced} ", range(2, 6)
     return [text[start : start + size] for size in sizes for start in range(len(text) - size + 1)]
 
 
-def _vectoriser(features: str) -> Any:
+def _vectoriser(features: str, seed: int) -> Any:
+    if features == "doc2vec":
+        return _ParagraphVectors(seed)
     if features == "tfidf":
         return make_union(
             *(
@@ -125,7 +165,7 @@ def fit_baseline(
         else:
             usual_features, candidates = _CLASSICAL[name]
             fitted = _fit_classical(
-                _vectoriser(features or usual_features), candidates(seed), train, dev, everything
+                _vectoriser(features or usual_features, seed), candidates(seed), train, dev, everything
             )
     return fitted._replace(predict=lambda texts: fitted.predict(spaced(texts)))
 
@@ -169,7 +209,7 @@ def _fit_fasttext(train: Labelled, dev: Labelled, everything: Labelled | None, s
                 str(lines), epoch=epochs, lr=0.3, thread=1, seed=seed, verbose=0, **shape
             )
 
-        subwords = (1, 3) if pack(train[0]).has_chinese().mean() > 0.5 else (3, 5)
+        subwords = (1, 3) if np.mean([bool(CHINESE.search(text)) for text in train[0]]) > 0.5 else (3, 5)
         chosen = _best(
             product((3, 8, 25), ((0, 0), subwords)),
             lambda settings: predict(fit(train, *settings), dev[0]),
