@@ -21,7 +21,8 @@ from gmcnn.evaluation.scores import evaluate, summarise
 from gmcnn.models.registry import ARCHITECTURES
 from gmcnn.posts.dataset import Dataset
 from gmcnn.training.concepts import read_concepts
-from gmcnn.training.recipe import DEV_SHARE, train_model
+from gmcnn.training.material import DEV_SHARE
+from gmcnn.training.recipe import train_model
 from gmcnn.training.settings import Progress, TrainSettings, parse_settings
 
 log = logging.getLogger(__name__)
