@@ -15,11 +15,9 @@ import numpy as np
 import safetensors.numpy
 
 from gmcnn.errors import UserError
-from gmcnn.text import TEXT_VERSION
 from gmcnn.text.encoder import TextSettings
-from gmcnn.text.language_table import word_lists_version
-from gmcnn.text.respelling import lemmatiser_version
 from gmcnn.text.segment import dictionary_digest
+from gmcnn.text.versions import text_versions
 
 FORMAT_VERSION = 2
 MANIFEST, VOCABULARY, WEIGHTS, CARD = "model.json", "vocabulary.json", "weights.safetensors", "README.md"
@@ -86,13 +84,7 @@ class Bundle:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that affects a score."""
-        parts = (
-            self.manifest.scoring,
-            self.manifest.checksums,
-            lemmatiser_version(),
-            word_lists_version(),
-            TEXT_VERSION,
-        )
+        parts = (self.manifest.scoring, self.manifest.checksums, text_versions())
         return _checksum(msgspec.json.encode(parts, order="sorted"))
 
     def save(self, folder: Path) -> None:

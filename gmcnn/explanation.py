@@ -48,8 +48,10 @@ class Explainer:
         hidden = np.array([np.isin(sources, run) for run in runs], bool).reshape(len(runs), len(sources))
         phrases = []
         for run, weight, remembered in zip(runs, *self._costs(encoded.ids, hidden, label), strict=True):
-            origins = tokens.text.origins
-            start, end = int(origins[tokens.starts[run[0]]]), int(origins[tokens.ends[run[-1]]])
+            # The later tokens of a disguised word gave no id of their own.
+            origins, last = tokens.text.origins, sources[sources > run[-1]].min(initial=count) - 1
+            last = run[-1] if self._classifier.manifest.scoring.text.stop_words else last
+            start, end = int(origins[tokens.starts[run[0]]]), int(origins[tokens.ends[last]])
             parts = (round(float(part), 2) for part in (weight, weight - remembered, remembered))
             phrases.append(Phrase(text[start:end], start, end, *parts))
         return sorted(phrases, key=lambda phrase: -phrase.weight)[:_MAX_PHRASES]

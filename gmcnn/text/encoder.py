@@ -11,11 +11,15 @@ from numba import uint64
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.perfect_hash import PerfectHash, find, span_key
 from gmcnn.text.characters import DIGIT, LETTER, PUNCTUATION
+from gmcnn.text.disguises import rejoin
+from gmcnn.text.homophones import Sounds, read_by_sound
+from gmcnn.text.lexicon import STOP_WORD_FLAG, Lexicon
 from gmcnn.text.negation import Negation
 from gmcnn.text.packing import Packed, pack
 from gmcnn.text.resolver import Resolver
-from gmcnn.text.respelling import LONGEST_RESOLVED, STOP_WORD_FLAG
+from gmcnn.text.respelling import LONGEST_RESOLVED, Drafts
 from gmcnn.text.tokenise import Tokeniser, Tokens
+from gmcnn.text.versions import text_versions
 
 # Every vocabulary starts with these, which no token can spell. EDGE stands beyond each end of a post.
 RESERVED_WORDS = ("<edge>", "<unknown>", "<number>")
@@ -64,13 +68,15 @@ class Encoder:
     def __init__(self, words: Sequence[str], character_rules: np.ndarray, settings: TextSettings) -> None:
         self.tokeniser = Tokeniser(character_rules)
         self.token_count = self.unknown_count = 0
-        shared = (words, self.tokeniser.digest, settings.unit, settings.stop_words)
+        shared = (words, self.tokeniser.digest, settings.unit, settings.stop_words, text_versions())
         self.digest = hashlib.sha256(msgspec.json.encode(shared)).hexdigest()
         self._by_character = settings.unit == "character"
         keys = pack(words).keys()
         entries = np.arange(len(words)) + STOP_WORD_FLAG * np.isin(keys, pack(settings.stop_words).keys())
         self._table = PerfectHash.build(keys[1:], entries[1:])
-        self.resolver = Resolver(self._table)
+        self._lexicon, self._sounds = Lexicon.build(words, self._table), Sounds.build(words)
+        self._drafts = Drafts.allocate()
+        self.resolver = Resolver(self._lexicon, len(words))
         self._negation = Negation(words, settings.groups)
 
     def encode(self, posts: Packed) -> Encoded:
@@ -92,7 +98,12 @@ class Encoder:
     def look_up(self, tokens: Tokens) -> Found:
         count = int(tokens.offsets[-1])
         entries, unknown = np.zeros(count, np.int32), np.empty(count, np.int64)
-        unknown = unknown[: 0 if self._by_character else _look_up(tokens, self._table, entries, unknown)]
+        if not self._by_character:
+            _look_up(tokens, self._table, entries)
+            rejoin(tokens, self._lexicon, self._drafts, entries)
+            if len(self._sounds.ids) > 1:
+                read_by_sound(tokens, self._sounds, self._lexicon, entries)
+        unknown = unknown[: 0 if self._by_character else _list_unknown(tokens, entries, unknown)]
         answers = self.resolver.answer(tokens, unknown)
         size = len(tokens.keys) + count + answers.size
         known_words = np.zeros(len(tokens.offsets) - 1, np.int32)
@@ -109,10 +120,14 @@ def _is_resolvable(tokens: Tokens, token: int) -> bool:
 
 
 @kernel
-def _look_up(tokens: Tokens, table: PerfectHash, entries: np.ndarray, unknown: np.ndarray) -> int:
-    """Fills in each token's entry, lists the tokens that need the resolver, and returns their count."""
+def _look_up(tokens: Tokens, table: PerfectHash, entries: np.ndarray) -> None:
     for token in range(len(entries)):
         entries[token] = find(table, tokens.keys[token])
+
+
+@kernel
+def _list_unknown(tokens: Tokens, entries: np.ndarray, unknown: np.ndarray) -> int:
+    """Lists the tokens that need the resolver, and returns their count."""
     count = 0
     for token in range(len(entries)):
         if entries[token] == 0 and _is_resolvable(tokens, token):

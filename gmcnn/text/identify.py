@@ -13,15 +13,24 @@ from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.lanes import SHORT_LANES, add, load, prefetch, store
 from gmcnn.compiled.perfect_hash import collect, find, request, span_key
 from gmcnn.text.characters import EMOJI, HAN, LETTER
-from gmcnn.text.language_table import CHINESE_LANGUAGE, JAPANESE, OTHER, LanguageTable
+from gmcnn.text.language_table import (
+    CHINESE_LANGUAGE,
+    ENGLISH,
+    JAPANESE,
+    OTHER,
+    PLAIN_ENGLISH_SLOTS,
+    LanguageTable,
+)
 from gmcnn.text.tokenise import Tokens
 
 PARTS = 3
+ANY_LANGUAGE = -1  # Every bit.
 IDEOGRAPHS, LATIN, OTHER_SCRIPT = range(PARTS)
 
 _DOUBT = 5  # A language stays possible while its evidence is within this of the best.
 _STATED_EVIDENCE = 7  # It settles a short post. Platforms are often wrong, so a few words outweigh it.
 _MOST_WORDS_JUDGED = 32
+_FEWEST_PLAIN_WORDS = 3
 _WORD_SIZE, _CHARACTER_SIZE = 3, 2  # A Chinese character says about two thirds as much as a word.
 _SMALLEST_PART = 8  # A smaller one is a name or a borrowed word.
 _LONGEST_WITHOUT_KANA = 12  # Characters, in Japanese.
@@ -40,10 +49,14 @@ class _Scratch(NamedTuple):
     scripts: np.ndarray
     totals: np.ndarray
     nothing: np.ndarray
+    unsettled: np.ndarray
 
 
 def identify(tokens: Tokens, table: LanguageTable, stated: np.ndarray) -> Parts:
-    """`stated` has each post's column according to its platform, or -1."""
+    """`stated` has each post's column according to its platform, or -1.
+
+    A post with no words, such as one of emoji, has a first part of size 1 that is in ANY_LANGUAGE.
+    """
     parts = Parts(*(np.zeros((len(stated), PARTS), kind) for kind in (np.int32, np.int8, np.int64)))
     count = tokens.offsets[-1]
     scratch = _Scratch(
@@ -51,6 +64,7 @@ def identify(tokens: Tokens, table: LanguageTable, stated: np.ndarray) -> Parts:
         np.empty(count, np.uint8),
         np.empty(SHORT_LANES, np.int16),
         np.zeros(SHORT_LANES, np.int8),
+        np.empty(len(stated), np.int64),
     )
     _identify(tokens, table, stated, scratch, parts)
     return parts
@@ -60,22 +74,37 @@ def identify(tokens: Tokens, table: LanguageTable, stated: np.ndarray) -> Parts:
 def _identify(
     tokens: Tokens, table: LanguageTable, stated: np.ndarray, scratch: _Scratch, parts: Parts
 ) -> None:
-    # Each step runs a post ahead of the next, so that their cache misses overlap.
-    count = len(stated)
-    for post in range(count + 2):
-        if post < count:
+    count = 0
+    for post in range(len(stated)):
+        if stated[post] > ENGLISH or not _settle_as_english(tokens, post, table, parts):
             _measure(tokens, post, table, stated[post], scratch, parts)
-        if 0 <= post - 1 < count and _has_letters(parts, post - 1):
-            _fetch_rows(tokens, post - 1, table, scratch)
-        if post >= 2:
-            for part in range(LATIN, PARTS):
-                if parts.sizes[post - 2, part]:
-                    _weigh(tokens, post - 2, part, table, stated[post - 2], scratch, parts)
+            scratch.unsettled[count] = post
+            count += parts.sizes[post, LATIN] + parts.sizes[post, OTHER_SCRIPT] > 0
+    # Each pass asks for the memory that the next one reads, so that cache misses overlap.
+    for post in scratch.unsettled[:count]:
+        _fetch_rows(tokens, post, table, scratch)
+    for post in scratch.unsettled[:count]:
+        for part in range(LATIN, PARTS):
+            if parts.sizes[post, part]:
+                _weigh(tokens, post, part, table, stated[post], scratch, parts)
 
 
 @inlined
-def _has_letters(parts: Parts, post: int) -> bool:
-    return parts.sizes[post, LATIN] + parts.sizes[post, OTHER_SCRIPT] > 0
+def _settle_as_english(tokens: Tokens, post: int, table: LanguageTable, parts: Parts) -> bool:
+    """Most English posts need no weighing, as a good share of their words are plainly English."""
+    words = plain = 0
+    for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
+        kind, key = tokens.kinds[uint64(position)], tokens.keys[uint64(position)]
+        code = tokens.text.codes[tokens.starts[uint64(position)]]
+        if (kind == HAN) | (code == ord("[")) | (kind == LETTER) & (code > ord("z")):
+            return False
+        words += kind == LETTER
+        plain += table.plain_english[key % uint64(PLAIN_ENGLISH_SLOTS)] == key
+    if plain < _FEWEST_PLAIN_WORDS or 5 * plain < 2 * words:
+        return False
+    parts.sizes[post, LATIN] = words * _WORD_SIZE
+    parts.likeliest[post, LATIN], parts.possible[post, LATIN] = ENGLISH, 1 << ENGLISH
+    return True
 
 
 @inlined
@@ -124,6 +153,8 @@ def _measure(
         smallest = min(smallest, _SMALLEST_PART)
     for part in range(PARTS):
         parts.sizes[post, part] = sizes[part] * (sizes[part] >= smallest)
+    if not whole:
+        parts.sizes[post, 0], parts.possible[post, 0] = 1, ANY_LANGUAGE
 
 
 @inlined

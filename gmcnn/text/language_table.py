@@ -1,7 +1,7 @@
 """How strongly each common word speaks for each language, from wordfreq's lists."""
 
-import importlib.metadata
 from functools import lru_cache
+from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ _OTHER_SCRIPTS = "ar fa ur he ru uk bg mk el hi bn ta ko"
 LANGUAGES = (*_LATIN.split(), UNNAMED, *_OTHER_SCRIPTS.split(), "zh", "ja")
 ENGLISH, OTHER, CHINESE_LANGUAGE, JAPANESE = map(LANGUAGES.index, ("en", UNNAMED, "zh", "ja"))
 
+PLAIN_ENGLISH_SLOTS = 4096
+
 _UNLISTED_FREQUENCY = 2e-7
 _UNLISTED_EVIDENCE = 2  # For UNNAMED, from a word that no list has.
 _WORDS_IN_OTHER_SCRIPTS = 3000  # Few languages share a script, so their commonest words tell them apart.
@@ -32,10 +34,9 @@ _NO_LANGUAGE = ("", "und", "zxx", "mul", "art", "qam", "qct", "qht", "qme", "qst
 class LanguageTable(NamedTuple):
     words: PerfectHash  # To rows of `evidence`. Row 0 is for a word that no list has.
     evidence: np.ndarray  # [row, language]: the log of how much commoner it is than an unlisted word.
-
-
-def word_lists_version() -> str:
-    return importlib.metadata.version("wordfreq")
+    plain_english: (
+        np.ndarray
+    )  # Keys of common words that speak most for English, each at its key's remainder.
 
 
 @lru_cache(maxsize=1024)
@@ -50,9 +51,9 @@ def column_of(code: str | None) -> int:
 
 def load_language_table(characters: np.ndarray, digest: str) -> LanguageTable:
     """For the words as a table of `characters` folds them. `digest` names that table."""
-    name = f"languages-{word_lists_version()}-{digest[:16]}"
+    name = f"languages-{version('wordfreq')}-{digest[:16]}"
     arrays = cached_arrays(name, lambda: _compile(characters))
-    return LanguageTable(PerfectHash.from_arrays(arrays), arrays["evidence"])
+    return LanguageTable(PerfectHash.from_arrays(arrays), arrays["evidence"], arrays["plain_english"])
 
 
 def _compile(characters: np.ndarray) -> Arrays:
@@ -66,7 +67,17 @@ def _compile(characters: np.ndarray) -> Arrays:
     evidence[rows[words] + 1, columns] = values
     evidence[:, OTHER] = evidence.max(axis=1) // 3  # Unrelated languages share short words by chance.
     evidence[0, OTHER] = _UNLISTED_EVIDENCE
-    return {**PerfectHash.build(keys, rows + 1)._asdict(), "evidence": evidence}
+    english = (evidence[:, ENGLISH] * (evidence[:, ENGLISH] > evidence[:, ENGLISH + 1 :].max(axis=1)))[
+        rows + 1
+    ]
+    commonest_last = keys[np.argsort(english, kind="stable")[-PLAIN_ENGLISH_SLOTS:]]
+    plain_english = np.zeros(PLAIN_ENGLISH_SLOTS, np.uint64)
+    plain_english[commonest_last % PLAIN_ENGLISH_SLOTS] = commonest_last
+    return {
+        **PerfectHash.build(keys, rows + 1)._asdict(),
+        "evidence": evidence,
+        "plain_english": plain_english,
+    }
 
 
 def _word_evidence(column: int, characters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from gmcnn.compiled.jit import kernel
-from gmcnn.text.identify import PARTS, Parts, identify
+from gmcnn.text.identify import ANY_LANGUAGE, PARTS, Parts, identify
 from gmcnn.text.language_table import CHINESE_LANGUAGE, ENGLISH, LANGUAGES, OTHER, column_of
 from gmcnn.text.packing import pack
 from gmcnn.text.tokenise import Tokeniser, Tokens
 
 PerPost = Sequence[str | None] | None
 
-_ANY_LANGUAGE = -1  # Every bit.
 _LEAST_SHARE, _FEWEST_POSTS = 0.03, 3  # Of a training set, for each language after its first.
 _MOST_POSTS_SAMPLED = 20_000
 _OLD_WORDS_SAMPLED, _OLD_RUN = 2000, 8
@@ -36,10 +35,9 @@ class PostLanguages:
         )
         self.parts = parts = identify(tokens, tokeniser.language_table, columns)
         # Any model can read emoji alone. The post's language, or else its platform, says which is fittest.
-        rows = np.flatnonzero(parts.sizes @ np.ones(PARTS, np.int32) == 0)
+        rows = np.flatnonzero(parts.possible[:, 0] == ANY_LANGUAGE)
         is_weibo = [platforms[row] == "weibo" for row in rows.tolist()] if platforms else False
         usual = np.where(is_weibo, CHINESE_LANGUAGE, ENGLISH)
-        parts.sizes[rows, 0], parts.possible[rows, 0] = 1, _ANY_LANGUAGE
         parts.likeliest[rows, 0] = np.where(columns[rows] < 0, usual, columns[rows])
 
     def fit(self, languages: int) -> np.ndarray:
@@ -95,7 +93,7 @@ def _cover(
     """Adds the commonest language among the parts that cannot be read yet, while enough of them are left."""
     parts = PostLanguages(tokeniser.tokenise(pack(texts)), tokeniser).parts
     least_weight = max(least_weight, _LEAST_SHARE * weights.sum())
-    shares = parts.sizes / parts.sizes.sum(axis=1, keepdims=True) * (parts.possible != _ANY_LANGUAGE)
+    shares = parts.sizes / parts.sizes.sum(axis=1, keepdims=True) * (parts.possible != ANY_LANGUAGE)
     weights, possible = (weights[:, None] * shares).ravel(), parts.possible.ravel()
     chosen: list[str] = []
     while True:

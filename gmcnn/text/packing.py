@@ -7,7 +7,6 @@ import numpy as np
 
 from gmcnn.compiled.jit import kernel
 from gmcnn.compiled.perfect_hash import span_key
-from gmcnn.text.characters import is_chinese
 
 MAX_CHARACTERS = 2000
 
@@ -25,11 +24,6 @@ class Packed(NamedTuple):
         keys = np.empty(len(self.starts), np.uint64)
         _hash_each(*self, keys)
         return keys
-
-    def has_chinese(self) -> np.ndarray:
-        found = np.zeros(len(self.starts), np.bool_)
-        _find_chinese(*self, found)
-        return found
 
 
 def pack(texts: Sequence[str]) -> Packed:
@@ -50,12 +44,3 @@ def code_points(text: str) -> np.ndarray:
 def _hash_each(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(starts)):
         keys[row] = span_key(codes, starts[row], ends[row])
-
-
-@kernel
-def _find_chinese(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray, found: np.ndarray) -> None:
-    for row in range(len(starts)):
-        for code in codes[starts[row] : ends[row]]:
-            if is_chinese(code):
-                found[row] = True
-                break

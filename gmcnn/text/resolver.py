@@ -1,65 +1,59 @@
-"""Answers for the words that the vocabulary lacks: from this process's cache, the fleet's, or respelling."""
+"""Answers for the words that the vocabulary lacks: from this process's cache, or by respelling."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from numba import int64, uint64
 
+from gmcnn.cache import read_only
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.lanes import prefetch
-from gmcnn.compiled.perfect_hash import PerfectHash
-from gmcnn.text.respelling import MAX_PARTS, Drafts, Lexicon, load_lemmas, respell
+from gmcnn.text.lexicon import Lexicon
+from gmcnn.text.respelling import MAX_PARTS, Drafts, respell
 from gmcnn.text.tokenise import Tokens
 
-_LOCAL_SLOTS = 1 << 17  # A power of two.
-_SLOT = np.dtype([("key", np.uint64), ("ids", np.int32, MAX_PARTS)], align=True)
+# A word's key, and its zero-padded ids.
+ANSWER = np.dtype([("key", "<u8"), ("ids", "<u4", MAX_PARTS)], align=True)
+CACHED_ANSWERS = 1 << 18  # A power of two.
 
 
 class SharedAnswers(Protocol):
-    """A cache of the resolver's answers beyond this process. It must never raise or be wrong."""
+    """Passes answers between processes with the same vocabulary. It must never wait, raise or be wrong."""
 
-    def get(self, words: Sequence[str]) -> list[tuple[int, ...] | None]: ...
+    def give(self, worked_out: np.ndarray) -> None: ...
 
-    def put(self, word: str, ids: tuple[int, ...]) -> None: ...
+    def take(self) -> list[np.ndarray]:
+        """The answers that have arrived from others since the last call."""
 
 
 class Resolver:
-    def __init__(self, vocabulary: PerfectHash) -> None:
-        self._lexicon, self._drafts = Lexicon(vocabulary, *load_lemmas()), Drafts.allocate()
-        self._slots = np.zeros(_LOCAL_SLOTS, _SLOT)
+    def __init__(self, lexicon: Lexicon, word_count: int) -> None:
+        self._lexicon, self._drafts, self._word_count = lexicon, Drafts.allocate(), word_count
+        self._slots, self._is_borrowed = np.zeros(CACHED_ANSWERS, ANSWER), np.zeros(CACHED_ANSWERS, np.bool_)
         self.shared: SharedAnswers | None = None
         self.local_hits = self.shared_hits = self.misses = 0
 
+    def share(self, shared: SharedAnswers) -> None:
+        self.shared = shared
+        _keep(read_only(np.empty(0, ANSWER)), self._word_count, self._slots, self._is_borrowed)  # Loads it.
+        self._take_arrivals()
+
     def answer(self, tokens: Tokens, unknown: np.ndarray) -> np.ndarray:
         """A zero-padded row of ids for each of the `unknown` tokens."""
-        answers = np.empty((len(unknown), MAX_PARTS), np.int32)
-        if not len(unknown):
-            return answers
-        fetched, unshared = self._fetch(self.shared, tokens, unknown) if self.shared else (0, {})
-        misses = _answer(tokens, unknown, self._lexicon, self._drafts, self._slots, answers)
+        answers, worked_out = np.empty((len(unknown), MAX_PARTS), np.int32), np.empty(len(unknown), ANSWER)
+        self._take_arrivals()
+        cache = (self._slots, self._is_borrowed)
+        misses, borrowed = _answer(tokens, unknown, self._lexicon, self._drafts, cache, answers, worked_out)
         if self.shared:
-            for word, ids in zip(unshared, answers[list(unshared.values())].tolist(), strict=True):
-                self.shared.put(word, tuple(filter(None, ids)))
+            self.shared.give(worked_out[:misses])
         self.misses += misses
-        self.shared_hits += fetched
-        self.local_hits += max(len(unknown) - misses - fetched, 0)
+        self.shared_hits += borrowed
+        self.local_hits += len(unknown) - misses - borrowed
         return answers
 
-    def _fetch(
-        self, shared: SharedAnswers, tokens: Tokens, unknown: np.ndarray
-    ) -> tuple[int, dict[str, int]]:
-        """Copies in what the fleet knows. Returns how many words that was, and a row for each other word."""
-        keys = tokens.keys[unknown]
-        missed = np.flatnonzero(self._slots["key"][keys % len(self._slots)] != keys)
-        rows = dict(zip(tokens.spell(unknown[missed]), missed.tolist(), strict=True))
-        unshared = {}
-        for (word, row), ids in zip(rows.items(), shared.get(list(rows)) if rows else (), strict=True):
-            if ids is None:
-                unshared[word] = row
-            else:
-                self._slots[keys[row] % len(self._slots)] = (keys[row], ids + (0,) * (MAX_PARTS - len(ids)))
-        return len(rows) - len(unshared), unshared
+    def _take_arrivals(self) -> None:
+        for arrived in self.shared.take() if self.shared else ():
+            _keep(arrived, self._word_count, self._slots, self._is_borrowed)
 
 
 @inlined
@@ -68,25 +62,46 @@ def _slot_of(key: int, slots: np.ndarray) -> int:
 
 
 @kernel
+def _keep(arrived: np.ndarray, word_count: int, slots: np.ndarray, is_borrowed: np.ndarray) -> None:
+    for answer in arrived:
+        prefetch(slots, _slot_of(answer["key"], slots))
+    for answer in arrived:
+        place, largest = _slot_of(answer["key"], slots), 0
+        for word in answer["ids"]:
+            largest = max(largest, word)
+        # The engines do not check bounds, so no id from outside may pass the vocabulary's end.
+        if slots[place]["key"] != answer["key"] and largest < word_count:
+            slots[place], is_borrowed[place] = answer, True
+
+
+@kernel
 def _answer(
     tokens: Tokens,
     unknown: np.ndarray,
     lexicon: Lexicon,
     drafts: Drafts,
-    slots: np.ndarray,
+    cache: tuple[np.ndarray, np.ndarray],
     answers: np.ndarray,
-) -> int:
-    """Returns how many words had to be respelled."""
+    worked_out: np.ndarray,
+) -> tuple[int, int]:
+    """Returns how many words had to be respelled, and how many another process spared it."""
+    slots, is_borrowed = cache
     for token in unknown:
         prefetch(slots, _slot_of(tokens.keys[token], slots))
-    misses = 0
+    misses = borrowed = 0
     for row, token in enumerate(unknown):
-        slot = slots[_slot_of(tokens.keys[token], slots)]
+        place = _slot_of(tokens.keys[token], slots)
+        slot = slots[place]
         if slot["key"] != tokens.keys[token]:
             word = tokens.text.codes[tokens.starts[token] : tokens.ends[token]]
-            respell(word, lexicon, drafts, slot["ids"])
-            slot["key"] = tokens.keys[token]
+            respell(word, lexicon, drafts, drafts.ids)
+            for part in range(MAX_PARTS):
+                slot["ids"][part] = drafts.ids[part]
+            slot["key"], is_borrowed[place] = tokens.keys[token], False
+            worked_out[misses] = slot
             misses += 1
+        borrowed += is_borrowed[place]
+        is_borrowed[place] = False
         for part in range(MAX_PARTS):
             answers[row, part] = slot["ids"][part]
-    return misses
+    return misses, borrowed

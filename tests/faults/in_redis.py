@@ -39,15 +39,10 @@ def redis_flushed(rig):
 
 
 def redis_garbage(rig):
-    """Fills every slot with another word's answer or with noise."""
+    """Appends noise, and answers under the checksums of others."""
     with using_redis(rig) as client:
-        keys, noise = client.keys()[:200], random.Random(0)
-        values = [*filter(None, client.mget(keys)), *(noise.randbytes(size) for size in range(30))]
-        for prefix in {key.rpartition(b":")[0] for key in keys}:
-            for start in range(0, 1 << 18, 1 << 12):
-                client.mset(
-                    {
-                        b"%b:%x" % (prefix, slot): noise.choice(values)
-                        for slot in range(start, start + (1 << 12))
-                    }
-                )
+        noise = random.Random(0)
+        for key in client.scan_iter():
+            for _, block in client.xrange(key, count=20):
+                client.xadd(key, {**block, b"answers": noise.randbytes(len(block[b"answers"]))})
+                client.xadd(key, {"answers": noise.randbytes(noise.randrange(100))})

@@ -249,7 +249,7 @@ def test_the_resolver_is_asked_once_for_a_word():
 
 
 def test_answers_stay_right_when_more_words_arrive_than_the_cache_holds(monkeypatch):
-    monkeypatch.setattr("gmcnn.text.resolver._LOCAL_SLOTS", 4)
+    monkeypatch.setattr("gmcnn.text.resolver.CACHED_ANSWERS", 4)
     encoder = Encoder(WORDS, build_character_rules(), TextSettings())
     text = " ".join(f"go{'o' * count}d da{'y' * count}" for count in range(3, 20))
     assert words_of(text, encoder) == words_of(text, encoder) == ["good", "day"] * 17

@@ -5,14 +5,11 @@ import sys
 
 import psutil
 import pytest
-import redis
 
 from devtools.workers import Worker, run, wait_for
 from gm_worker.process.resources import cpu_quota
 from gm_worker.process.supervisor import spread_devices
 from gm_worker.streaming.pace import BatchSize
-from gm_worker.tagging.vocabulary_cache import RedisLink
-from gmcnn import load
 from gmcnn.bundle import WEIGHTS, locate
 from tests.samples import flat_messages
 from tests.streaming.conftest import Stream
@@ -128,28 +125,3 @@ def test_a_damaged_model_leaves_the_old_one_serving_until_a_sound_one_arrives(st
         wait_for(lambda: not worker.metric("model", task="mood"))
         stream.send(flat_messages(1))
         worker.wait_for_metric("tags_total", task="emotion")
-
-
-def test_redis_shares_answers_within_a_model_and_never_changes_a_score(redis_server):
-    link, client = RedisLink(redis_server.url, timeout_s=30), redis.Redis.from_url(redis_server.url)
-    wait_for(lambda: link.is_up)
-    texts = ["goooooooooood haaaappy", "#bestdayofmylife terribleeeee"]
-
-    def shared_hits(name):
-        model = load(name)
-        model.encoder.resolver.shared = link.cache_for(model.fingerprint)
-        assert (model.scores(texts) == load(name).scores(texts)).all()
-        hits = model.encoder.resolver.shared_hits
-        model.scores(["flushhhhhh"])  # Writes ride on the next round trip.
-        return hits
-
-    assert shared_hits("twitter-sentiment") == 0
-    assert shared_hits("twitter-sentiment") == 4
-    assert shared_hits("weibo-emotion") == 0
-    keys = client.keys()
-    assert all(client.ttl(key) > 0 for key in keys)
-    values = client.mget(keys)
-    client.mset(dict(zip(keys, values[1:] + values[:1], strict=True)))
-    client.delete(keys[0])
-    client.lpush(keys[0], "not a string")
-    assert (shared_hits("twitter-sentiment"), link.failures) == (0, 0)

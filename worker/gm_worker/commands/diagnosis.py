@@ -16,7 +16,7 @@ from gm_worker.settings.worker import Settings
 from gm_worker.streaming.bookmarks import committed_offsets
 from gm_worker.streaming.topics import existing_topic
 from gm_worker.tagging.tagger import ServedModel
-from gm_worker.tagging.vocabulary_cache import open_redis
+from gm_worker.tagging.vocabulary_cache import check_redis
 from gmcnn.bundle import starter_names
 from gmcnn.engines.devices import choose_device
 from gmcnn.errors import UserError
@@ -107,15 +107,7 @@ def _transactions(client: Client, group: str) -> str:
 
 
 def _ping_redis(url: str) -> str:
-    import redis
-
-    try:
-        with open_redis(url, timeout_s=2) as client:
-            client.ping()
-    except (redis.RedisError, OSError) as error:
-        raise UserError(
-            f"Cannot use Redis ({error}). Check the host, port and password in --redis; TLS needs rediss://."
-        ) from None
+    check_redis(url)
     return "reachable"
 
 

@@ -40,7 +40,7 @@ def serve(
     def prepare(model: ServedModel) -> None:
         model.warm_up()
         if redis:
-            model.classifier.encoder.resolver.shared = redis.cache_for(model.classifier.fingerprint)
+            redis.attach(model.classifier.encoder)
 
     for model in tagger.models:
         prepare(model)

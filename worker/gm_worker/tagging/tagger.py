@@ -11,15 +11,19 @@ from msgspec import Raw, Struct
 
 from gm_worker.settings.models import ModelSettings
 from gm_worker.tagging.routing import Routes
-from gmcnn.bundle import MANIFEST, SHOWN_DIGITS, VOCABULARY, WEIGHTS, Bundle, locate, starter_names
+from gmcnn.bundle import (
+    DEFAULT_STARTERS,
+    MANIFEST,
+    SHOWN_DIGITS,
+    WEIGHTS,
+    Bundle,
+    locate,
+)
 from gmcnn.classifier import Classifier, TagTable, load
 from gmcnn.engines.probabilities import SCORE_STEPS
 from gmcnn.errors import UserError
 from gmcnn.text.languages import PerPost
 from gmcnn.text.packing import MAX_CHARACTERS, pack
-
-# In the order of their tags.
-DEFAULT_MODELS = ("twitter-sentiment", "weibo-emotion", "weibo-sentiment")
 
 
 class TaskTag(Struct, frozen=True, gc=False):
@@ -70,7 +74,7 @@ class ServedModel:
 def folder_state(name: str) -> object:
     """Differs whenever the model behind a name may have changed."""
     try:
-        files = [(locate(name) / file).stat() for file in (MANIFEST, VOCABULARY, WEIGHTS)]
+        files = [(locate(name) / file).stat() for file in (MANIFEST, WEIGHTS)]
     except (OSError, UserError):
         return None
     return [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
@@ -84,7 +88,7 @@ def _make_tag(task: str, fingerprint: str, encoded: bool, label: str, score: flo
 class Tagger:
     def __init__(self, settings: ModelSettings, *, encoded: bool = True) -> None:
         self._settings = settings
-        names = dict.fromkeys(settings.model or [name for name in DEFAULT_MODELS if name in starter_names()])
+        names = dict.fromkeys(settings.model or DEFAULT_STARTERS)
         taught = [name for name in names if settings.second_opinion and Bundle.load(name).teacher]
         # If no model keeps a teacher, the first one says so.
         shares = dict.fromkeys(taught or names, settings.second_opinion)

@@ -1,36 +1,48 @@
-"""The resolver's answers in Redis, shared by the fleet.
+"""The resolver's answers in Redis, so that a word is worked out once for the whole fleet.
 
-Tags never depend on it. Each value carries a check that binds it to its word and model, so a wrong
-or garbled one is a miss; and while Redis is down or slow, it is simply not asked.
+Asking for one word takes longer than working it out, so answers travel in blocks, on a thread of their
+own, through one capped stream for each vocabulary. Tags never depend on them: a block whose checksum
+does not fit its stream is ignored, and the loop never waits for Redis.
 """
 
-import hashlib
 import logging
-import struct
 import threading
+import time
+import weakref
 import zlib
-from collections.abc import Sequence
+from collections import deque
+from contextlib import suppress
+from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import numpy as np
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from gm_worker.settings.secrets import hide
 from gmcnn.errors import UserError
+from gmcnn.text.encoder import Encoder
+from gmcnn.text.resolver import ANSWER
 
 log = logging.getLogger(__name__)
 
-SLOTS_PER_MODEL = 1 << 18  # Words share this many keys, which bounds what Redis holds.
+ANSWERS_PER_BLOCK, BLOCKS_KEPT = 2048, 192
 TTL_S = 7 * 24 * 3600
 
-_TIMEOUT_S = 0.05
-_RETRY_AFTER_S = 5.0
-_MAX_WORDS_PER_BATCH = 1000
-_CHECK_BYTES = 8
+_TIMEOUT_S = 1.0
+_SHORTEST_REST_S, _RETRY_AFTER_S = 1.0, 5.0
+_REST_PER_CPU_SECOND = 250  # However many new words there are, the thread takes at most 0.4% of a core.
+_SMALL_BLOCK, _SMALL_BLOCK_EVERY_S = 512, 10.0  # Small blocks would push full ones out of the stream.
 
 
-def open_redis(url: str, *, timeout_s: float) -> redis.Redis:
+def _open(url: str, timeout_s: float, kind: Any = redis.Redis) -> Any:
+    options = {"socket_timeout": timeout_s, "socket_connect_timeout": 2, "retry": Retry(NoBackoff(), 0)}
+    return kind.from_url(url, **options)
+
+
+def _check_url(url: str) -> None:
+    """Also keeps the URL's passwords out of the logs."""
     try:
         parts = urlsplit(url)
         query = parse_qs(parts.query)
@@ -40,107 +52,140 @@ def open_redis(url: str, *, timeout_s: float) -> redis.Redis:
             *query.get("ssl_password", ()),
         ):
             hide(secret)
-        client = redis.Redis.from_url(
-            url, socket_timeout=timeout_s, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
-        )
-        client.connection_pool.connection_class(
-            **client.connection_pool.connection_kwargs
-        )  # Checks the options.
+        pool = _open(url, _TIMEOUT_S).connection_pool
+        pool.connection_class(**pool.connection_kwargs)  # Checks the options.
     except (ValueError, TypeError, redis.RedisError):
         raise UserError(
             "--redis is not a Redis URL. Give redis://[:PASSWORD@]HOST:PORT, or rediss:// for TLS, "
             "with special characters in the password percent-encoded."
         ) from None
+
+
+def _connect(url: str, timeout_s: float) -> Any:
+    """A client that has been answered, for one server or for the cluster that the server belongs to."""
+    client = _open(url, timeout_s)
+    client.ping()
+    with suppress(redis.exceptions.NoPermissionError):
+        if client.info("cluster").get("cluster_enabled"):
+            client.close()
+            return _open(url, timeout_s, redis.RedisCluster)
     return client
 
 
+def check_redis(url: str) -> None:
+    """Raises UserError unless a worker could read answers from there."""
+    _check_url(url)
+    try:
+        with _connect(url, timeout_s=2) as client:
+            client.xrevrange("gm-worker:check", count=1)
+    except (redis.RedisError, redis.exceptions.RedisClusterException, OSError) as error:
+        raise UserError(
+            f"Cannot use Redis ({error}). Check the host, port and password in --redis; TLS needs rediss://."
+        ) from None
+
+
 class RedisLink:
-    """A circuit breaker. Connecting, which may wait on DNS, happens off the loop's thread."""
+    """Keeps each attached encoder in step with Redis, until it is closed."""
 
     def __init__(self, url: str, *, timeout_s: float = _TIMEOUT_S) -> None:
-        self.client = open_redis(url, timeout_s=timeout_s)
-        self._closed = threading.Event()
-        self.is_up = False
+        _check_url(url)
+        self._url, self._timeout_s = url, timeout_s
+        self._client: Any = None
+        self._caches: list[weakref.ref[VocabularyCache]] = []  # A model that was swapped out drops away.
+        self._lock, self._tried, self._closed = threading.Lock(), threading.Event(), threading.Event()
         self.failures = 0
-        self._reconnect(after_s=0).join(0.5)
+        threading.Thread(target=self._keep_in_step, name="redis", daemon=True).start()
+        self._tried.wait(timeout_s / 2)
 
-    def cache_for(self, fingerprint: str) -> "VocabularyCache":
-        return VocabularyCache(self, fingerprint)
+    @property
+    def is_up(self) -> bool:
+        return self._client is not None
+
+    def attach(self, encoder: Encoder) -> None:
+        """Gives the encoder all that Redis holds for it. Call it before the encoder is in use."""
+        cache = VocabularyCache(encoder.digest)
+        self._caches = [*(other for other in self._caches if other()), weakref.ref(cache)]
+        if self.is_up:
+            self._sync()
+        encoder.resolver.share(cache)
 
     def close(self) -> None:
         self._closed.set()
-        self.client.close()
+        if self.is_up:
+            self._sync()
+        if client := self._client:
+            client.close()
 
-    def fail(self, error: Exception) -> None:
-        self.is_up = False
-        self.failures += 1
-        log.warning("Redis failed (%s); going on without it", error)
-        self._reconnect(after_s=_RETRY_AFTER_S)
+    def _keep_in_step(self) -> None:
+        rest_s = 0.0
+        while not self._closed.wait(rest_s):
+            started = time.thread_time()
+            self._sync()
+            self._tried.set()
+            busy_s = time.thread_time() - started
+            rest_s = max(_SHORTEST_REST_S, busy_s * _REST_PER_CPU_SECOND) if self.is_up else _RETRY_AFTER_S
 
-    def _reconnect(self, *, after_s: float) -> threading.Thread:
-        def probe() -> None:
-            wait_s = after_s
-            while not self.is_up and not self._closed.wait(wait_s):
-                try:
-                    self.is_up = bool(self.client.ping())
+    def _sync(self) -> None:
+        with self._lock:
+            try:
+                if not self.is_up:
+                    self._client = _connect(self._url, self._timeout_s)
                     log.info("Using Redis for the vocabulary cache")
-                except Exception as error:
-                    if not self.failures:
-                        log.warning("Cannot use Redis (%s); going on without it. Check --redis.", error)
-                    self.failures += 1
-                    wait_s = _RETRY_AFTER_S
-
-        thread = threading.Thread(target=probe, name="redis-probe", daemon=True)
-        thread.start()
-        return thread
+                self._client.ping()
+                for cache in filter(None, [held() for held in self._caches]):
+                    cache.sync(self._client, is_last=self._closed.is_set())
+            except Exception as error:  # Whatever answers on that port, tagging goes on.
+                if self.is_up or not self.failures:
+                    log.warning("Cannot use Redis (%s); going on without it. Check --redis.", error)
+                self._client = None
+                self.failures += 1
 
 
 class VocabularyCache:
-    """One model's answers. A batch makes one round trip, which also carries the last batch's writes."""
+    """One vocabulary's answers. The loop calls `give` and `take`, and the link's thread `sync`."""
 
-    def __init__(self, link: RedisLink, fingerprint: str) -> None:
-        self._link = link
-        self._prefix = f"gm-worker:{fingerprint[:16]}:".encode()
-        self._check_key = bytes.fromhex(fingerprint)
-        self._unwritten: dict[bytes, bytes] = {}
+    def __init__(self, digest: str) -> None:
+        self._key, self._seed = f"gm-worker:{digest[:32]}", zlib.crc32(digest.encode())
+        self._unwritten: deque[np.ndarray] = deque(maxlen=BLOCKS_KEPT)
+        self._arrived: deque[np.ndarray] = deque()
+        self._newest, self._written_at = b"-", -_SMALL_BLOCK_EVERY_S
 
-    def get(self, words: Sequence[str]) -> list[tuple[int, ...] | None]:
-        values: list[bytes | None] = []
-        if self._link.is_up:
-            values = self._exchange([self._key(word) for word in words[:_MAX_WORDS_PER_BATCH]])
-        answers = [self._open(word, value) for word, value in zip(words, values, strict=False)]
-        return answers + [None] * (len(words) - len(answers))
+    def give(self, worked_out: np.ndarray) -> None:
+        if len(worked_out):
+            self._unwritten.append(worked_out.copy())
 
-    def put(self, word: str, ids: tuple[int, ...]) -> None:
-        if self._link.is_up and len(self._unwritten) < _MAX_WORDS_PER_BATCH:
-            packed = struct.pack(f"<{len(ids)}I", *ids)
-            self._unwritten[self._key(word)] = self._check(word, packed) + packed
+    def take(self) -> list[np.ndarray]:
+        return _drain(self._arrived)
 
-    def _exchange(self, keys: list[bytes]) -> list[bytes | None]:
-        pipeline = self._link.client.pipeline(transaction=False)
-        for key, value in self._unwritten.items():
-            pipeline.execute_command("SET", key, value, "EX", TTL_S)
-        self._unwritten = {}
-        pipeline.mget(keys)
-        try:
-            # A full or read-only Redis refuses the writes, but can still be read.
-            values = pipeline.execute(raise_on_error=False)[-1]
-            if isinstance(values, Exception):
-                raise values
-            return list(values)
-        except Exception as error:  # Whatever answers on that port, tagging goes on.
-            self._link.fail(error)
-            return []
+    def sync(self, client: Any, *, is_last: bool) -> None:
+        # A full or read-only Redis refuses writes, and a key may hold something else. Neither is an outage.
+        with suppress(redis.ResponseError):
+            if not self._arrived and not is_last:  # An encoder that is idle needs no more.
+                self._read(client)
+            is_due = is_last or time.monotonic() - self._written_at >= _SMALL_BLOCK_EVERY_S
+            if sum(map(len, self._unwritten.copy())) >= (1 if is_due else _SMALL_BLOCK):
+                self._write(client)
 
-    def _key(self, word: str) -> bytes:
-        return b"%b%x" % (self._prefix, zlib.crc32(word.encode()) % SLOTS_PER_MODEL)
+    def _read(self, client: Any) -> None:
+        for name, block in reversed(client.xrevrange(self._key, min=self._newest, count=BLOCKS_KEPT)):
+            answers, self._newest = block.get(b"answers", b""), b"(" + name
+            if block.get(b"check") == self._check(answers) and not len(answers) % ANSWER.itemsize:
+                self._arrived.append(np.frombuffer(answers, ANSWER))
 
-    def _check(self, word: str, packed: bytes) -> bytes:
-        return hashlib.blake2b(
-            word.encode() + b"\0" + packed, digest_size=_CHECK_BYTES, key=self._check_key
-        ).digest()
+    def _write(self, client: Any) -> None:
+        answers = np.concatenate(_drain(self._unwritten))[-ANSWERS_PER_BLOCK * BLOCKS_KEPT :]
+        self._written_at = time.monotonic()
+        for start in range(0, len(answers), ANSWERS_PER_BLOCK):
+            block = answers[start : start + ANSWERS_PER_BLOCK].tobytes()
+            fields = {"answers": block, "check": self._check(block)}
+            # Its own blocks need not be read back.
+            self._newest = b"(" + client.xadd(self._key, fields, maxlen=BLOCKS_KEPT, approximate=False)
+        client.expire(self._key, TTL_S)
 
-    def _open(self, word: str, value: object) -> tuple[int, ...] | None:
-        if not isinstance(value, bytes) or value[:_CHECK_BYTES] != self._check(word, value[_CHECK_BYTES:]):
-            return None
-        return struct.unpack_from(f"<{(len(value) - _CHECK_BYTES) // 4}I", value, _CHECK_BYTES)
+    def _check(self, block: bytes) -> bytes:
+        return b"%x" % zlib.crc32(block, self._seed)
+
+
+def _drain(queue: deque[np.ndarray]) -> list[np.ndarray]:
+    """Safe while another thread appends."""
+    return [queue.popleft() for _ in range(len(queue))]
