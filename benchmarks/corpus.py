@@ -11,7 +11,8 @@ from pathlib import Path
 from devtools.services.servers import CACHE
 from gmcnn.posts.columns import ReadOptions
 from gmcnn.posts.dataset import Dataset, load_dataset
-from gmcnn.posts.records import read_rows
+from gmcnn.posts.reader import Reader
+from gmcnn.posts.rows import read_texts
 from gmcnn.training.vocabulary import detect_languages
 
 
@@ -23,8 +24,8 @@ class Corpus:
     @classmethod
     def from_options(cls, options: argparse.Namespace) -> "Corpus":
         train = load_dataset(options.train)
-        texts = {row.text for path in options.posts for row in read_rows(path, ReadOptions(), labelled=False)}
-        return cls(train, sorted(texts - {"", *train.texts}))
+        texts = {text for path in options.posts for text in read_texts(path, Reader(ReadOptions()))}
+        return cls(train, sorted(texts - set(train.texts)))
 
     @cached_property
     def language(self) -> str:

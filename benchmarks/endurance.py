@@ -18,7 +18,8 @@ from devtools.services.redis import Redis
 from devtools.traffic import create_topic, read, send
 from devtools.workers import records
 from gmcnn.posts.columns import ReadOptions
-from gmcnn.posts.records import read_rows
+from gmcnn.posts.reader import Reader
+from gmcnn.posts.rows import read_texts
 
 
 def same_tags(brokers: str, texts: list[str]) -> None:
@@ -111,7 +112,7 @@ def main() -> None:
     parser.add_argument("--posts", required=True, nargs="+", help="files of Weibo and Twitter posts")
     parser.add_argument("--brokers", help="default: start one")
     options = parser.parse_args()
-    texts = [row.text for path in options.posts for row in read_rows(path, ReadOptions(), labelled=False)]
+    texts = [text for path in options.posts for text in read_texts(path, Reader(ReadOptions()))]
     with broker(options.brokers) as brokers:
         checks[options.check](brokers, texts)
 

@@ -4,8 +4,8 @@ import timeit
 from functools import partial
 
 from benchmarks.measuring import print_table
-from gm_worker.feeds.reader import FeedReader
-from gm_worker.settings.feed import FeedSettings
+from gmcnn.posts.batches import BatchReader
+from gmcnn.posts.columns import ReadOptions
 from tests.samples import case_bytes, feed_cases
 
 _BATCH = 1000
@@ -16,7 +16,7 @@ def main() -> None:
     for case in feed_cases():
         if case["expect"]["outcome"] == "post":
             message = case_bytes(case)
-            read = partial(FeedReader(FeedSettings()).read_batch, [message] * _BATCH)
+            read = partial(BatchReader(ReadOptions()).read, [message] * _BATCH)
             rows.append((min(timeit.repeat(read, number=1, repeat=9)) / _BATCH, case["case"], len(message)))
     print_table(
         ("Example", "Bytes", "Microseconds"),

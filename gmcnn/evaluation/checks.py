@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gmcnn.posts.columns import comparable
 from gmcnn.posts.dataset import Dataset, label_key
+from gmcnn.posts.garbling import is_garbled
 
 FEW_POSTS = 10
 _ALIKE = 0.85
@@ -23,7 +24,7 @@ class Finding(NamedTuple):
 
 def cheap_findings(data: Dataset, others: Sequence[Dataset]) -> list[Finding]:
     """`others` are the dev and test sets."""
-    findings = [*_repeats(data), *_rare_labels(data), *_similar_labels([data, *others])]
+    findings = [*_repeats(data), *_garbled(data), *_rare_labels(data), *_similar_labels([data, *others])]
     for first, second in combinations([data, *others], 2):
         findings += _overlap(first, second)
     for other in others:
@@ -49,6 +50,16 @@ def _repeats(data: Dataset) -> Iterator[Finding]:
         len(disputed),
         f"{len(disputed)} texts of {data.name} appear under two labels; choose one for each.",
         disputed[:3],
+    )
+
+
+def _garbled(data: Dataset) -> Iterator[Finding]:
+    texts = list(filter(is_garbled, data.texts))
+    yield Finding(
+        "garbled_text",
+        len(texts),
+        f"{len(texts)} texts of {data.name} look garbled. Give --encoding, or export them again as UTF-8.",
+        texts[:3],
     )
 
 

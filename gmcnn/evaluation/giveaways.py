@@ -1,4 +1,4 @@
-"""A label whose posts can mostly be told by ten tokens alone was probably assigned by those tokens."""
+"""Finds tokens that give a label away: the labels were probably assigned by them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,8 +11,9 @@ from gmcnn.text.packing import pack
 from gmcnn.text.tokenise import Tokeniser
 
 _MOST_TOKENS = 10
-_PURITY = 0.97
+_PURITY = 0.95
 _COVERAGE = 0.5
+_COVERAGE_OF_ONE = 0.1
 _POSTS_AT_ONCE = 10_000
 
 
@@ -26,7 +27,8 @@ def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
         telling = sorted(pure, key=lambda word: (-counts[word], words[word]))[:_MOST_TOKENS]
         places = np.flatnonzero(np.isin(own.ids, telling))
         covered = len(np.unique(np.searchsorted(own.offsets, places, side="right")))
-        if covered >= _COVERAGE * size and size < 0.9 * len(data.texts):
+        is_telling = covered >= _COVERAGE * size or counts[telling].max(initial=0) >= _COVERAGE_OF_ONE * size
+        if is_telling and size < 0.9 * len(data.texts):
             spelled = [words[word] for word in telling]
             yield Finding(
                 "giveaway_tokens",

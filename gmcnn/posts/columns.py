@@ -1,56 +1,48 @@
-"""Finds the text, label and id among a file's columns."""
+"""What can be chosen about reading, and the usual names of the text, the label and the id."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Literal
 
 from gmcnn.errors import UserError
 
-USUAL_NAMES = {
-    "text": (
-        *("text", "content", "review", "sentence", "tweet", "comment", "post", "body", "full_text"),
-        *("正文", "文本", "内容", "微博正文", "微博内容", "评论", "评论内容"),
-    ),
-    "label": (
-        *("label", "labels", "sentiment", "emotion", "category", "class"),
-        *("标签", "情感", "情绪", "情绪标签", "情感标签", "类别", "分类"),
-    ),
-    "id": ("id", "id_str", "_id", "post_id", "tweet_id", "mid", "微博id", "编号", "数据编号"),
+MAX_VALUE_BYTES = 256 << 20
+
+Role = Literal["text", "label", "id"]
+
+# A plain name wins over the others: a sheet with "text" and "comment" is not ambiguous.
+_PLAIN_NAMES = {"text": "text content review 正文 文本 内容", "label": "label labels 标签", "id": ""}
+_OTHER_NAMES = {
+    "text": "sentence tweet comment post body full_text text_raw rawcontent comment_text tweet_text "
+    "review_text 微博正文 微博内容 评论 评论内容",
+    "label": "sentiment emotion category class 情感 情绪 情绪标签 情感标签 类别 分类 标注 人工标注",
+    # By preference. The first two are `id` with no digit lost.
+    "id": "id_str idstr id comment_id note_id _id post_id tweet_id mid 微博id 编号 数据编号",
 }
-# These win over the other usual names: a sheet with "text" and "comment" is not ambiguous.
-_PLAIN_NAMES = {
-    "text",
-    "content",
-    "review",
-    "正文",
-    "文本",
-    "内容",
-    "label",
-    "标签",
-    "情感",
-    "情绪标签",
-    "类别",
-}
+_SUGGESTS_LABELS = re.compile("label|gold|truth|correct|manual|human|actual|标注|标签|人工|正确|校正|核对")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """A column is given by its name, or by its number from 1 in a file with no header."""
+    """A field is a column's name, a dotted path, or a number from 1 in a table with no header."""
 
-    text_column: str | None = None
-    label_column: str | None = None
-    id_column: str | None = None
+    text_field: str | None = None
+    id_field: str | None = None
+    label_fields: tuple[str, ...] = ()  # With several, each says whether a post has the label of its name.
     label_separator: str | None = None
+    keep: tuple[str, ...] = ()
+    format: str = "auto"
+    max_bytes: int = MAX_VALUE_BYTES
     sheet: str | None = None
     encoding: str | None = None
-    plain: bool = False  # Every line of a text file is a post.
 
-
-class Columns(NamedTuple):
-    text: int
-    label: int | None
-    id: int | None
+    def paths(self) -> dict[str, str]:
+        """The option that gave each path, labels aside."""
+        given = {self.text_field: "--text-field", self.id_field: "--id-field"}
+        return dict.fromkeys(self.keep, "--keep") | {path: option for path, option in given.items() if path}
 
 
 def comparable(name: object) -> str:
@@ -59,46 +51,40 @@ def comparable(name: object) -> str:
     return " ".join(folded.replace("\ufeff", "").replace("\u200b", "").split())
 
 
-def find_columns(header: Sequence[object], options: ReadOptions, *, labelled: bool) -> Columns | None:
-    """None if this is not a header with the columns needed."""
-    names = [comparable(name) for name in header]
-    text = _find(names, "text", options.text_column)
-    if text is None:
-        return None
-    label = _find(names, "label", options.label_column) if labelled else None
-    post_id = _find(names, "id", options.id_column)
-    if (labelled and label is None) or (options.id_column and post_id is None):
-        return None
-    return Columns(text, label, post_id)
+@lru_cache(256)
+def usual_keys(keys: tuple[str, ...], role: Role) -> list[str]:
+    """The keys that have one of a role's usual names, by preference."""
+    names = list(map(comparable, keys))
+    for usual in (_PLAIN_NAMES[role], _OTHER_NAMES[role]):
+        if found := [
+            key for name in usual.split() for key, own in zip(keys, names, strict=True) if own == name
+        ]:
+            return found
+    return []
 
 
-def numbered_columns(options: ReadOptions, *, labelled: bool) -> Columns | None:
-    given = (options.text_column, options.label_column, options.id_column)
-    text, label, post_id = (
-        int(name) - 1 if name and name.isdecimal() and int(name) else None for name in given
-    )
-    return None if text is None or (labelled and label is None) else Columns(text, label, post_id)
+def is_plain(key: str, role: Role) -> bool:
+    return comparable(key) in _PLAIN_NAMES[role].split()
 
 
-def missing_columns(header: Sequence[object], options: ReadOptions, *, labelled: bool) -> str:
-    names = [comparable(name) for name in header]
-    wanted = {"text": options.text_column}
-    if labelled:
-        wanted["label"] = options.label_column
-    if options.id_column:
-        wanted["id"] = options.id_column
-    missing = [role for role, given in wanted.items() if _find(names, role, given) is None] or list(wanted)
-    found = ", ".join(repr(str(name)[:24]) for name in header[:12])
-    what = " or ".join(f"column {wanted[role]!r}" if wanted[role] else f"{role} column" for role in missing)
-    remedy = " and ".join(f"--{role}-column" for role in missing)
-    return f"no {what} among {found}. Give {remedy} a name, or a number from 1 if there is no header"
+def rivalry(keys: Sequence[str], role: Role) -> str:
+    return f"{' and '.join(map(repr, keys))} could each hold the {role}; choose with --{role}-column"
 
 
-def _find(names: list[str], role: str, given: str | None) -> int | None:
-    wanted = (comparable(given),) if given else USUAL_NAMES[role]
-    matches = [index for name in wanted for index, other in enumerate(names) if name == other]
-    matches = [index for index in matches if names[index] in _PLAIN_NAMES] or matches
-    if len(matches) > 1 and role != "id":
-        choices = " and ".join(repr(names[index]) for index in sorted(matches))
-        raise UserError(f"The columns {choices} could each hold the {role}. Choose with --{role}-column.")
-    return matches[0] if matches else None
+def listed(keys: Sequence[str]) -> str:
+    return ", ".join(repr(key[:24]) for key in keys[:12]) + ", ..." * (len(keys) > 12)
+
+
+def usual_label(keys: tuple[str, ...]) -> str | None:
+    """A name such as "emotion" may be a model's own output, so it must have no rival."""
+    found = usual_keys(keys, "label")
+    if found and not is_plain(found[0], "label"):
+        found = found + [key for key in keys if key not in found and _SUGGESTS_LABELS.search(comparable(key))]
+    if len(found) > 1:
+        raise UserError(f"The columns {rivalry(found, 'label')}.")
+    if found and f"{found[0]} score" in keys:
+        raise UserError(
+            f"The column {found[0]!r} was written by `predict`, so it may hold a model's guesses. "
+            "Name the column of true labels with --label-column, even if it is this one."
+        )
+    return found[0] if found else None

@@ -1,25 +1,32 @@
 """Labelled posts in memory, and how they are split."""
 
+import json
 import logging
 import re
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gmcnn.errors import UserError
-from gmcnn.posts.columns import ReadOptions, comparable
-from gmcnn.posts.records import read_rows
-from gmcnn.posts.rows import Row
+from gmcnn.posts.columns import ReadOptions, comparable, listed
+from gmcnn.posts.labels import BadLabel, LabelReader
+from gmcnn.posts.reader import KEEP_ALIVE, Reader
+from gmcnn.posts.reading import UNREADABLE, Post
+from gmcnn.posts.rows import Row, read_rows, rows_of
+from gmcnn.posts.tables import Message, plain
 
 log = logging.getLogger(__name__)
 
-_USUAL_SEPARATORS = re.compile("[,;|，；、]")
+_USUAL_SEPARATORS = re.compile("[,;|#，；、]")  # doccano joins labels with #.
+_POSTS_SEARCHED_FOR_LABELS = 1000
 
 
 def label_key(label: str) -> str:
@@ -45,7 +52,7 @@ class Dataset:
 
     @property
     def is_multi_label(self) -> bool:
-        return any(len(labels) > 1 for labels in self.labels)
+        return any(len(labels) != 1 for labels in self.labels)
 
     def truth(self, label_names: Sequence[str]) -> np.ndarray:
         """Boolean [post, label]. A label that is not among `label_names` is an error."""
@@ -78,7 +85,7 @@ class Dataset:
             copies[text].append(row)
         by_class: dict[str, list[list[int]]] = defaultdict(list)
         for rows in copies.values():
-            by_class[min(self.labels[rows[0]], key=self.label_counts.__getitem__)].append(rows)
+            by_class[min(self.labels[rows[0]], key=self.label_counts.__getitem__, default="")].append(rows)
         share = min(share, most / len(self.texts))
         random = np.random.default_rng(seed)
         held = np.zeros(len(self.texts), bool)
@@ -99,32 +106,74 @@ class Dataset:
 
 def load_dataset(path: str | Path, options: ReadOptions | None = None) -> Dataset:
     options = options or ReadOptions()
-    return collect(Path(path).name, read_rows(path, options, labelled=True), options.label_separator)
+    return _collect(Path(path).name, read_rows(path, Reader(options)), options)
 
 
-def collect(name: str, rows: Iterable[Row], separator: str | None = None) -> Dataset:
+def dataset_of_pairs(name: str, pairs: Iterable[tuple[str, Any]], separator: str | None = None) -> Dataset:
+    """Each pair is a text, and its label or labels."""
+    options = ReadOptions(label_fields=("label",), label_separator=separator)
+    messages = (
+        Message(number, json.dumps(plain({"text": text, "label": label})).encode())
+        for number, (text, label) in enumerate(pairs, 1)
+    )
+    return _collect(name, rows_of(messages, Reader(options)), options)
+
+
+def _collect(name: str, rows: Iterator[Row], options: ReadOptions) -> Dataset:
     texts, raw_labels, unlabelled, left_out = [], [], [], defaultdict(list)
-    for row in rows:
-        parts = [part for label in row.labels for part in label.split(separator)] if separator else row.labels
-        labels = [" ".join(part.split()) for part in parts if part.strip()]
-        if row.problem or not row.text.strip():
-            left_out[row.problem or "the text is blank"].append(row.number)
-        elif not labels:
-            left_out["the label is blank, so the post counts as unlabelled"].append(row.number)
-            unlabelled.append(row.text)
-        else:
-            texts.append(row.text)
-            raw_labels.append(labels)
-    if not texts:
-        reason = max(left_out, key=lambda reason: len(left_out[reason]), default="it has no rows")
+
+    def posts() -> Iterator[Row]:
+        for row in rows:
+            if type(row.reading) is Post and row.reading.text.strip():
+                yield row
+            elif row.reading.reason != KEEP_ALIVE:
+                blank = "the text is blank" if type(row.reading) is Post else "the post is deleted"
+                left_out[row.reading.reason or blank].append(row.number)
+
+    remaining = posts()
+    if head := list(islice(remaining, _POSTS_SEARCHED_FOR_LABELS)):
+        reader = _label_reader(name, head, options)
+        for number, post in chain(head, remaining):
+            try:
+                labels = reader.read(post.node)
+            except (BadLabel, *UNREADABLE) as fault:
+                left_out[str(fault) if isinstance(fault, BadLabel) else "the label is not UTF-8"].append(
+                    number
+                )
+                continue
+            if labels is None:
+                left_out["the label is blank, so the post counts as unlabelled"].append(number)
+                unlabelled.append(post.text.strip())
+            else:
+                texts.append(post.text.strip())
+                raw_labels.append(tuple(map(sys.intern, labels)))
+        for path in reader.unmatched:
+            keys = listed(list(head[0].reading.node.members))
+            raise UserError(f"{name}: --label-column {path} matches nothing. The posts have {keys}.")
+    if not any(raw_labels):
+        reason = max(
+            left_out, key=lambda reason: len(left_out[reason]), default="it has no rows with a label"
+        )
         raise UserError(f"{name} has no labelled posts: {reason}.")
     for reason, numbers in left_out.items():
         examples = ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
         log.warning("%s: left out %d rows (%s): %s", name, len(numbers), examples, reason)
+    if options.label_separator and max(map(len, raw_labels)) == 1:
+        log.warning("%s: --label-separator %r is in no label", name, options.label_separator)
     spelling = _commonest_spellings(Counter(chain.from_iterable(raw_labels)))
-    _refuse_joined_labels(name, set(spelling.values()))
+    if not options.label_separator:
+        _refuse_joined_labels(name, set(spelling.values()))
     merged = [tuple(dict.fromkeys(spelling[label] for label in labels)) for labels in raw_labels]
     return Dataset(name, texts, merged, unlabelled, dict(left_out))
+
+
+def _label_reader(name: str, head: list[Row], options: ReadOptions) -> LabelReader:
+    try:
+        reader = LabelReader(options, [row.reading.node for row in head])
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+    log.info("%s: labels from %s", name, listed(reader.fields))
+    return reader
 
 
 def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
@@ -137,7 +186,8 @@ def _commonest_spellings(counts: Counter[str]) -> dict[str, str]:
 def _refuse_joined_labels(name: str, labels: set[str]) -> None:
     for label in sorted(labels):
         separator = _USUAL_SEPARATORS.search(label)
-        if separator and all(part.strip() in labels for part in label.split(separator[0])):
+        parts = [part.strip() for part in label.split(separator[0])] if separator else []
+        if separator and all(parts) and not labels.isdisjoint(parts):
             raise UserError(
                 f"{name} has the label {label!r}, which looks like several. If a post can have more than "
                 f"one label, give --label-separator '{separator[0]}'; if not, rename it."

@@ -2,23 +2,19 @@
 
 import gzip
 import io
-import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from gmcnn.errors import UserError
 from gmcnn.posts.formats import delimited
 
-log = logging.getLogger(__name__)
-
 STANDARD_INPUT = "-"
 SAMPLE_BYTES = 1 << 20
 
-# What Excel and Notepad write in China and in the West.
-SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-JSON_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+JSON_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030")
+SPREADSHEET_ENCODINGS = (*JSON_ENCODINGS, "cp1252")  # What Excel and Notepad write in China and in the West.
 
 
 def open_bytes(path: str | Path) -> io.BufferedReader:
@@ -36,34 +32,29 @@ def open_bytes(path: str | Path) -> io.BufferedReader:
     return io.BufferedReader(unzipped, SAMPLE_BYTES)
 
 
-def as_text(file: io.BufferedReader, name: str, *, encoding: str | None, likely: list[str]) -> TextIO:
+def as_text(file: io.BufferedReader, encoding: str | None, likely: tuple[str, ...]) -> io.TextIOWrapper:
     """Bytes that do not fit the encoding become lone surrogates, so that only their row is lost."""
-    encoding = encoding or _detect(file.peek(), likely)
+    import chardet
+
+    encoding = (
+        encoding
+        or chardet.detect(
+            file.peek(),
+            max_bytes=SAMPLE_BYTES,
+            include_encodings=likely,
+            no_match_encoding="utf-8",
+            compat_names=False,
+        )["encoding"]
+    )
     try:
-        text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+        return io.TextIOWrapper(file, encoding or "utf-8", errors="surrogateescape")
     except LookupError as error:
         raise UserError(f"There is no encoding called {encoding!r}. Try utf-8, gb18030 or utf-16.") from error
-    log.info("Reading %s as %s", name, encoding)
-    return text
 
 
 def tab_separated(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each line's number and the cells that it fills. Blank lines are left out."""
-    with as_text(open_bytes(path), str(path), encoding=None, likely=SPREADSHEET_ENCODINGS) as lines:
-        for number, cells in delimited((line.removeprefix("\ufeff") for line in lines), "\t"):
+    with as_text(open_bytes(path), None, SPREADSHEET_ENCODINGS) as lines:
+        for number, cells in delimited(lines, "\t"):
             if filled := list(filter(None, map(str.strip, cells))):
                 yield number, filled
-
-
-def _detect(sample: bytes, likely: list[str]) -> str:
-    from charset_normalizer import from_bytes
-
-    end = sample.rfind(b"\n")
-    lines = sample[: end + end % 2] if end > 0 else sample  # An even length, for UTF-16.
-    # One character cut in half would make the library rule out UTF-8, and misread every other row.
-    text = lines.decode("utf-8", "ignore")
-    size = len(text.encode())
-    if size - len(text) > 10 * (len(lines) - size):
-        return "utf-8"
-    match = from_bytes(lines, cp_isolation=likely, threshold=1, preemptive_behaviour=False).best()
-    return match.encoding.replace("_", "-") if match else "utf-8"

@@ -1,4 +1,4 @@
-"""Splits each kind of file into numbered records: a table's cells, or one JSON value's text."""
+"""Splits each kind of file into numbered pieces: a row's cells, or one JSON value's text."""
 
 import csv
 import io
@@ -6,35 +6,33 @@ import json
 import re
 import zipfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO
 
 from gmcnn.errors import UserError, needs_extra
+from gmcnn.posts.columns import MAX_VALUE_BYTES
 
-MAX_RECORD_CHARACTERS = 1 << 20
 MAX_WORKBOOK_BYTES = 1 << 30
 
 Table = Iterator[tuple[int, Sequence[Any]]]
 
 _MAX_LINES_IN_A_ROW = 500
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
+_READ_AHEAD = 1 << 20
+_BETWEEN_VALUES = re.compile(r"[\s,;]*")
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
-def bounded_lines(text: TextIO, *, first: str) -> Iterator[str]:
-    """`first`, then the rest. A line over the limit is cut just past it, for its reader to refuse."""
-    line = first
-    while line:
-        yield line
-        while len(line) > MAX_RECORD_CHARACTERS and not line.endswith("\n"):
-            line = text.readline(MAX_RECORD_CHARACTERS + 1)
-        line = text.readline(MAX_RECORD_CHARACTERS + 1)
+class Cells(list[str]):
+    line: str  # As it was written, with its spaces.
 
 
-def delimited(lines: Iterable[str], delimiter: str) -> Table:
-    """A quote that does not close properly is text, as in a TSV of tweets; it swallows no rows."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS + 1))
+def delimited(lines: Iterable[str], delimiter: str, doubts: list[range] | None = None) -> Table:
+    """A quote that does not close properly is text, as in a TSV of tweets; it swallows no rows.
+
+    `doubts` gains the lines of each row that may be several, joined by two stray quotes.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_BYTES))
     source, taken, put_back = iter(lines), list[str](), deque[str]()
 
     def feed() -> Iterator[str]:
@@ -48,9 +46,14 @@ def delimited(lines: Iterable[str], delimiter: str) -> Table:
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
-                if len(taken) > 1 and {line.count("\t") for line in taken} == {len(cells) - 1} != {0}:
-                    raise csv.Error  # Each line is a whole row: two stray quotes only happened to pair up.
-                yield number, cells
+                if len(taken) > 1 and min(line.count(delimiter) for line in taken) >= len(cells) - 1 > 0:
+                    if delimiter == "\t":  # Posts seldom hold tabs, so each line is a row of its own.
+                        raise csv.Error
+                    if doubts is not None:
+                        doubts.append(range(number, number + len(taken)))
+                row = Cells(cells)
+                row.line = "".join(taken)
+                yield number, row
                 number += len(taken)
                 taken.clear()
             return
@@ -67,36 +70,37 @@ def fasttext_table(lines: Iterable[str]) -> Table:
         yield number, (_FASTTEXT_LABEL.sub("", line), _FASTTEXT_LABEL.findall(line)) if line.strip() else ()
 
 
-def json_values(pieces: Iterator[str]) -> Iterator[tuple[int, str]]:
-    """The items of one array, or a series of indented objects, holding only a few at a time."""
-    buffer = _take(pieces).lstrip()
-    in_array, number = buffer.startswith("["), 1
-    at, decode = int(in_array), json.JSONDecoder(parse_int=str).raw_decode
+def json_values(start: str, read: Callable[[int], str]) -> Iterator[tuple[int, str]]:
+    """The items of arrays, or a series of objects, holding only a few at a time. `read` gives more text."""
+    buffer, at, number, in_array = start, 0, 1, False
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
     while True:
-        if len(buffer) - at <= MAX_RECORD_CHARACTERS and (more := _take(pieces)):
-            buffer, at = buffer[at:] + more, 0
         at = _BETWEEN_VALUES.match(buffer, at).end()  # type: ignore[union-attr]
-        if buffer[at : at + 1] == ("]" if in_array else "") and not buffer[at + 1 :].strip():
-            return
+        if buffer.startswith("]" if in_array else "[", at):
+            at, in_array = at + 1, not in_array
+            continue
         try:
             end = decode(buffer, at)[1]
-        except (ValueError, RecursionError) as error:
-            cause = error.msg if isinstance(error, json.JSONDecodeError) else "nested too deeply"
-            raise UserError(
-                f"Item {number} is not valid JSON ({cause}), or is over "
-                f"{MAX_RECORD_CHARACTERS:,} characters. "
-                "Mend it, or save the file as JSON Lines, where a bad line costs only itself."
-            ) from error
+        except RecursionError:
+            raise _invalid(number, "nested too deeply") from None
+        except json.JSONDecodeError as error:
+            size = len(buffer) - at
+            is_cut_short = error.msg.startswith("Unterminated") or error.pos > len(buffer) - 20
+            if is_cut_short and size <= MAX_VALUE_BYTES and (more := read(max(size, _READ_AHEAD))):
+                buffer, at = buffer[at:] + more, 0
+                continue
+            if size or in_array:
+                raise _invalid(number, "over 256 MiB" if size > MAX_VALUE_BYTES else error.msg) from None
+            return
         yield number, buffer[at:end]
         at, number = end, number + 1
 
 
-def _take(pieces: Iterator[str]) -> str:
-    """More than a record's worth, unless the file ends first."""
-    taken = ""
-    while len(taken) <= MAX_RECORD_CHARACTERS and (piece := next(pieces, "")):
-        taken += piece
-    return taken
+def _invalid(number: int, cause: str) -> UserError:
+    return UserError(
+        f"Item {number} is not valid JSON ({cause}). Mend it, or save the file as JSON Lines, where a "
+        "bad line costs only itself. If each line is a post, give --format text."
+    )
 
 
 def sheets(file: BinaryIO) -> dict[str, Table]:
@@ -126,16 +130,25 @@ def sheets(file: BinaryIO) -> dict[str, Table]:
     return {sheet.name: read(sheet.name) for sheet in workbook.sheets_metadata if sheet.visible == visible}
 
 
-def parquet_table(file: BinaryIO) -> Table:
+def parquet_rows(file: BinaryIO) -> Iterator[dict[str, Any]]:
     with needs_extra("parquet", "Reading Parquet"):
         import pyarrow
         import pyarrow.parquet
 
+    def in_microseconds(kind: Any) -> Any:
+        """Python's times hold no nanoseconds."""
+        if pyarrow.types.is_struct(kind):
+            return pyarrow.struct([field.with_type(in_microseconds(field.type)) for field in kind])
+        if pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind):
+            return pyarrow.large_list(in_microseconds(kind.value_type))
+        if getattr(kind, "unit", None) != "ns":
+            return kind
+        return pyarrow.timestamp("us", kind.tz) if pyarrow.types.is_timestamp(kind) else pyarrow.int64()
+
     try:
         parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        yield 0, parquet.schema_arrow.names
+        schema = pyarrow.schema(in_microseconds(pyarrow.struct(parquet.schema_arrow)))
         batches = parquet.iter_batches(4096, use_threads=False)
-        rows = (zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in batches)
-        yield from enumerate(chain.from_iterable(rows), 1)
+        yield from chain.from_iterable(batch.cast(schema, safe=False).to_pylist() for batch in batches)
     except pyarrow.ArrowException as error:
         raise UserError(f"The Parquet file cannot be read ({error}). Export it again.") from error

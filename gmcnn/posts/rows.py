@@ -1,68 +1,109 @@
-"""One row of a user's file. A row that cannot be used says why; none is dropped."""
+"""A file's rows, each read as the same message would be on a topic. None is dropped in silence."""
 
+import logging
 import re
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
 
-from gmcnn.posts.columns import Columns
-from gmcnn.posts.formats import MAX_RECORD_CHARACTERS
+from gmcnn.errors import UserError
+from gmcnn.posts.columns import listed, usual_keys
+from gmcnn.posts.files import open_bytes
+from gmcnn.posts.garbling import is_garbled
+from gmcnn.posts.kinds import open_messages
+from gmcnn.posts.reader import Reader
+from gmcnn.posts.reading import Post, Reading, Reject
+from gmcnn.posts.tables import Message
 
-_UNDECODED = re.compile("[\udc80-\udcff]")
+log = logging.getLogger(__name__)
+
+_ROWS_INSPECTED = 200
+_EXCELS_DIGITS = 15
+_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?[12]\d")
 
 
 class Row(NamedTuple):
-    number: int  # Its line, its row in the sheet, or its place in the array.
-    text: str = ""
-    labels: tuple[str, ...] = ()
-    id: str | None = None
-    problem: str | None = None
-    header: Sequence[Any] = ()
-    cells: Sequence[Any] = ()
-
-    @staticmethod
-    def of(number: int, text: object, label: object = None) -> "Row":
-        return make_row(number, (text, label), Columns(0, 1, None))
-
-    def by_column(self) -> dict[str, str]:
-        return dict(zip(map(cell_text, self.header), map(cell_text, self.cells), strict=False))
+    number: int  # Its line, its row in the sheet, or its place in the array. A page's posts share one.
+    reading: Reading
 
 
-def make_row(number: int, cells: Sequence[Any], columns: Columns, header: Sequence[Any] = ()) -> Row:
-    text, label, post_id = [
-        None if index is None or index >= len(cells) else cells[index] for index in columns
-    ]
-    if isinstance(text, dict | list):
-        return Row(number, problem="the text is not a string")
-    is_single = label is None or isinstance(label, str | bytes | dict) or not isinstance(label, Collection)
-    labels: Any = [label] if is_single else label
-    values = [cell_text(text), cell_text(post_id), *filter(None, map(cell_text, labels))]
-    joined = "".join(values)
-    if problem := problem_with(joined):
-        return Row(number, problem=problem)
-    if not _is_encodable(joined):  # Half of an emoji, from a JSON escape.
-        values = [value.encode(errors="ignore").decode() for value in values]
-    return Row(number, values[0], tuple(values[2:]), values[1] or None, None, header, cells)
+def read_rows(path: str | Path, reader: Reader) -> Iterator[Row]:
+    with open_bytes(path) as file:
+        try:
+            opened = open_messages(file, path, reader.options)
+            rows = rows_of(opened.messages, reader, is_document=opened.is_document)
+            head = list(islice(rows, _ROWS_INSPECTED))
+            readings = [row.reading for row in head]
+            log.info("Reading %s as %s%s", path, opened.kind, _chosen_columns(readings, reader))
+            if opened.encoding and not (reader.options.encoding or opened.encoding.startswith("utf")):
+                _refuse_garbled(readings, opened.encoding)
+            _check_paths(readings, reader)
+            _warn_of_rounded_ids([reading.id for reading in readings if reading.id])
+            yield from chain(head, rows)
+        except UnicodeError as error:
+            raise UserError(f"{path} does not fit its encoding ({error}). Give --encoding.") from error
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(f"{path} is damaged or cut short ({error}). Copy it again.") from error
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from error
 
 
-def problem_with(text: str) -> str | None:
-    if len(text) > MAX_RECORD_CHARACTERS:
-        return f"the row is over {MAX_RECORD_CHARACTERS:,} characters"
-    if not _is_encodable(text) and _UNDECODED.search(text):
-        return "the row does not fit the file's encoding; try --encoding"
-    return None
+def read_texts(path: str | Path, reader: Reader) -> list[str]:
+    """The text of each post that has one."""
+    texts = [row.reading.text for row in read_rows(path, reader)]
+    log.info("%s: %d of %d rows hold a post", Path(path).name, len(texts) - texts.count(""), len(texts))
+    return list(filter(None, texts))
 
 
-def _is_encodable(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
+def rows_of(messages: Iterable[Message], reader: Reader, *, is_document: bool = False) -> Iterator[Row]:
+    read = reader.read_each if is_document else reader.read
+    for number, content, fault in messages:
+        for reading in read(content):
+            yield Row(number, Reject(reading.id, reason=fault, source=content) if fault else reading)
 
 
-def cell_text(cell: object) -> str:
-    if isinstance(cell, str):
-        return cell.strip() if len(cell) <= MAX_RECORD_CHARACTERS else cell
-    if cell is None or cell != cell:  # NaN, as pandas writes a blank.
+def _chosen_columns(readings: list[Reading], reader: Reader) -> str:
+    post = next((reading for reading in readings if type(reading) is Post), None)
+    if post is None or reader.options.format == "text":
         return ""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    keys, options = tuple(post.node.members), reader.options
+    ids = [options.id_field] if options.id_field else usual_keys(keys, "id")
+    texts = [key for key in usual_keys(keys, "text") if post.format.name == "flat" and post.node.value(key)]
+    text = options.text_field or next(iter(texts), None)
+    where = f"text from {text!r}" if text else f"{post.format.name} posts"
+    return f": {where}, " + (f"ids from {ids[0]!r}" if ids else "with their ids" if post.id else "no ids")
+
+
+def _check_paths(readings: list[Reading], reader: Reader) -> None:
+    objects = [reading for reading in readings if type(reading) in (Post, Reject) and reading.node.members]
+    for reading in objects:
+        reader.kept_fields(reading)
+    for path, option in reader.unmatched.items():
+        if objects and option != "--keep":  # A kept field may well be rare.
+            found = listed(list(objects[0].node.members))
+            raise UserError(
+                f"{option} {path} matches nothing in the first {len(objects)} rows, which have {found}."
+            )
+    if objects:
+        reader.warn_of_unmatched(len(objects))
+
+
+def _refuse_garbled(readings: list[Reading], encoding: str) -> None:
+    texts = [reading.text for reading in readings if not reading.text.isascii()]
+    if 2 * sum(map(is_garbled, texts)) > len(texts):
+        raise UserError(
+            f"It is not valid UTF-8, and its text is garbled as {encoding}. Give --encoding utf-8, which "
+            "costs only the damaged rows, or the encoding that it was saved in."
+        )
+
+
+def _warn_of_rounded_ids(ids: list[str]) -> None:
+    tails = [post_id[_EXCELS_DIGITS:] for post_id in ids if post_id.isdecimal()]
+    if any(map(_EXPONENT.fullmatch, ids)) or re.fullmatch("000+", "".join(tails)):
+        log.warning(
+            "The ids seem to have been rounded, as Excel rounds numbers to %d digits, so they will not match "
+            "their posts. Export them again, with the column formatted as text.",
+            _EXCELS_DIGITS,
+        )

@@ -12,8 +12,8 @@ from gmcnn.classifier import Classifier
 from gmcnn.errors import needs_extra
 from gmcnn.evaluation.checks import cheap_findings
 from gmcnn.evaluation.scores import Evaluation
-from gmcnn.posts.dataset import Dataset, collect, load_dataset
-from gmcnn.posts.rows import Row
+from gmcnn.posts.columns import ReadOptions
+from gmcnn.posts.dataset import Dataset, dataset_of_pairs, load_dataset
 from gmcnn.training.settings import Progress, TrainSettings, no_progress
 
 log = logging.getLogger(__name__)
@@ -32,12 +32,13 @@ def train(
     """Trains a model, saves it in the folder `out`, and returns it.
 
     `data` and `dev` are files, or pairs of a text and its label or list of labels. `settings` are the
-    fields of TrainSettings, such as `arch`, `vectors` and `seed`.
+    fields of TrainSettings, such as `arch`, `vectors` and `seed`, and the command's options for files.
     """
+    options = _take_read_options(settings)
     chosen = TrainSettings(**{"task": Path(out).resolve().name, **settings})
     bundle, _ = train_and_save(
-        _dataset(data, "data"),
-        None if dev is None else _dataset(dev, "dev"),
+        _dataset(data, "data", options),
+        None if dev is None else _dataset(dev, "dev", options),
         Path(out),
         chosen,
         unlabelled=unlabelled,
@@ -71,7 +72,16 @@ def train_and_save(
     return trained
 
 
-def _dataset(source: Labelled, name: str) -> Dataset:
+def _take_read_options(settings: dict[str, Any]) -> ReadOptions:
+    labels = settings.pop("label_column", None) or ()
+    return ReadOptions(
+        text_field=settings.pop("text_column", None),
+        label_fields=(labels,) if isinstance(labels, str) else tuple(labels),
+        **{name: settings.pop(name, None) for name in ("label_separator", "sheet", "encoding")},
+    )
+
+
+def _dataset(source: Labelled, name: str, options: ReadOptions) -> Dataset:
     if isinstance(source, str | os.PathLike):
-        return load_dataset(Path(source))
-    return collect(name, (Row.of(number, text, label) for number, (text, label) in enumerate(source, 1)))
+        return load_dataset(Path(source), options)
+    return dataset_of_pairs(name, source, options.label_separator)

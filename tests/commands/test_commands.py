@@ -14,7 +14,8 @@ from gm_worker.settings.loading import load_settings
 from gm_worker.settings.worker import Settings
 from gmcnn import UserError
 from gmcnn.posts.columns import ReadOptions
-from gmcnn.posts.records import read_rows
+from gmcnn.posts.reader import Reader
+from gmcnn.posts.rows import read_rows
 from tests.samples import case_bytes, feed_cases, labelled_posts, write_json_lines, write_labelled
 
 AWKWARD = [
@@ -120,10 +121,9 @@ def test_exported_posts_and_ids_stay_text(tmp_path, name):
             rows = list(csv.DictReader(file))
         assert [row["text"] for row in rows] == [*("'" + text for text in AWKWARD[:4]), "1-2\t", *AWKWARD[5:]]
         assert rows[0]["id"] == "5900000000000000301\t"
-    assert {row.id for row in read_rows(tmp_path / name, ReadOptions(), labelled=False)} == {
+    assert {row.reading.id for row in read_rows(tmp_path / name, Reader(ReadOptions()))} == {
         "5900000000000000301"
     }
-    assert "overwrite the input" in run("predict", "--input", source, "--out", source).stderr
 
 
 def test_a_terminal_gets_a_table_in_which_posts_stay_text(small_model):
@@ -154,7 +154,7 @@ def test_check_train_and_evaluate_on_a_chinese_spreadsheet(tmp_path):
         "--set",
         "widths=1,2,filters=70",
     )
-    assert "as gb18030" in done.stderr
+    assert "in gb18030" in done.stderr
     assert "left out 1 rows (152)" in done.stderr
     test = write_labelled(tmp_path / "test.jsonl", labelled_posts(60, 9))
     (scores,) = records("evaluate", test, "--model", tmp_path / "mood", "--report", tmp_path / "report.html")

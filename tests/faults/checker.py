@@ -11,7 +11,8 @@ import numpy as np
 
 from devtools.traffic import read
 from gm_worker.settings.models import ModelSettings
-from gm_worker.tagging.tagger import Result, Tagger
+from gm_worker.tagging.results import Result
+from gm_worker.tagging.tagger import Tagger
 from tests.faults.load import PARTITIONS, text_of
 
 
@@ -39,7 +40,7 @@ class Verdict:
 
 def check(rig):
     taggers = [Tagger(ModelSettings(model=[name], device="cpu")) for name in rig.model_names]
-    decode = msgspec.json.Decoder(Result).decode
+    decode = msgspec.json.Decoder(Result[msgspec.Raw]).decode
     results, letters = (np.zeros(rig.load.sent, int) for _ in range(2))
     newest, checksums = defaultdict(lambda: -1), defaultdict(int)
     out_of_order = wrong_tags = 0

@@ -80,6 +80,24 @@ def test_checks_find_each_fault_and_pass_clean_data():
     assert counts == {"duplicates": 2, "conflicts": 1, "similar_labels": 1, "overlap": 1, "unknown_labels": 1}
 
 
+def test_garbled_text_is_noticed():
+    clean = ["楼下的馄饨真的很鲜", "It’s the best café", "联通 😀", "Ça va très bien"]
+    garbled = [
+        text.encode().decode(encoding, "replace") for text in clean[:2] for encoding in ("cp1252", "gb18030")
+    ]
+    findings = cheap_findings(dataset([(text, "a") for text in [*clean, *garbled, "??????"]]), [])
+    assert {finding.check: finding.count for finding in findings}["garbled_text"] == 5
+
+
+@pytest.mark.parametrize(("exceptions", "expected"), [(2, [["[泪]"]]), (5, [])])
+def test_a_token_that_gives_a_label_away_95_times_in_100_is_noticed(exceptions, expected):
+    texts = [text for text, _ in labelled_posts(600)]
+    posts = [(text + "[泪]" * (number < 48), "down") for number, text in enumerate(texts[:300])]
+    posts += [(text + "[泪]" * (number < exceptions), "up") for number, text in enumerate(texts[300:])]
+    findings = giveaway_findings(dataset(posts), Tokeniser(build_character_rules()))
+    assert [finding.examples for finding in findings] == expected
+
+
 def test_labels_that_came_from_emoticons_are_noticed():
     tokeniser, texts = Tokeniser(build_character_rules()), [text for text, _ in labelled_posts(200)]
     labels = ["up", "down"] * 100

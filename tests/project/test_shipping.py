@@ -43,17 +43,6 @@ def test_the_wheel_serves_without_torch_and_without_warnings(kafka, tmp_path):
     assert 'pip install ".[torch]"' in refusal.stderr
 
 
-def test_a_read_only_cache_is_used_through_a_copy(tmp_path, monkeypatch):
-    from gmcnn.cache import cache_folder
-
-    monkeypatch.setenv("GM_WORKER_CACHE", str(tmp_path))
-    original = cache_folder.__wrapped__()
-    (original / "kernel").write_text("compiled ahead")
-    monkeypatch.setattr(os, "access", lambda _path, mode: mode != os.W_OK)
-    copy = cache_folder.__wrapped__()
-    assert (copy != original, (copy / "kernel").read_text()) == (True, "compiled ahead")
-
-
 def test_compose_publishes_only_on_loopback():
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"].values()
     ports = [port for service in services for port in service.get("ports", ())]

@@ -2,11 +2,14 @@
 
 import logging
 import os
+import signal
 import sys
+from collections import Counter
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from gm_worker.process.logs import configure_logging
 from gm_worker.process.resources import limit_libraries
@@ -32,6 +35,24 @@ COMMANDS = {
         "concepts": "Build CCR-CNN's concept file from WordNet.",
     },
 }
+
+
+class _Strict(TyperCommand):
+    """Typer would take the last of a repeated option in silence, and would repeat a stray password."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, unexpected, given = self.make_parser(ctx).parse_args(args=list(args))
+        if unexpected and any(option.name == "kafka" for option in self.params):
+            raise UserError(
+                "An argument belongs to no option. It is not shown, as it may be part of a password. "
+                "Write --kafka KEY=VALUE with no space, and put quotes around any value that has one."
+            )
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                raise UserError(
+                    f"{' or '.join(option.opts)} was given {count} times, and takes one value. Give it once."
+                )
+        return super().parse_args(ctx, args)
 
 
 def _show_version(is_wanted: bool) -> None:
@@ -67,9 +88,13 @@ def build_app(chosen: str | None) -> typer.Typer:
                 else None
             )
             if isinstance(command, typer.Typer):
+                for inner in command.registered_commands:
+                    inner.cls = _Strict
                 app.add_typer(command, name=name)
             else:
-                app.command(name, short_help=summary, rich_help_panel=panel)(command or (lambda: None))
+                app.command(name, cls=_Strict, short_help=summary, rich_help_panel=panel)(
+                    command or (lambda: None)
+                )
     return app
 
 
@@ -78,6 +103,14 @@ def main() -> None:
     chosen = next((argument for argument in sys.argv[1:] if not argument.startswith("-")), None)
     if chosen != "consume":  # Which first divides the cores among its processes.
         limit_libraries()
+    if any(name.upper().startswith("GM_WORKER_") for name in os.environ):
+        from gm_worker.settings.loading import warn_of_unknown_variables
+
+        warn_of_unknown_variables()
+    # Leaving by an exception lets every command remove its unfinished files.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # nohup ignores SIGHUP.
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         build_app(chosen)(prog_name="gm-worker")
     except BrokenPipeError:  # As after `| head`.

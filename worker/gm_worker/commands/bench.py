@@ -3,7 +3,7 @@ import math
 import resource
 import sys
 from collections.abc import Iterable
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Annotated
 
 import msgspec
@@ -17,6 +17,9 @@ from gm_worker.settings.feed import FeedSettings
 from gm_worker.settings.models import ModelSettings
 from gmcnn.errors import UserError
 from gmcnn.posts.columns import ReadOptions
+from gmcnn.posts.reader import Reader
+from gmcnn.posts.reading import Reading
+from gmcnn.posts.rows import read_rows
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,12 @@ _BUSY_SHARE = 0.6  # A worker that is always busy never catches up after a pause
 def _peak_memory_mb() -> int:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak >> 20 if sys.platform == "darwin" else peak >> 10  # macOS counts bytes, and Linux KiB.
+
+
+def _alone(reading: Reading) -> bytes:
+    """The post's whole message, or its own part of a page."""
+    lineage = reading.node.lineage()
+    return bytes([node for node in lineage if node.parent is None or type(node.key) is int][-1].json)
 
 
 @with_settings()
@@ -47,7 +56,6 @@ def command(
     It runs the real loop against an in-process broker, whose own work and memory are counted too.
     """
     from gm_worker.commands.rehearsal import MAX_BYTES, rehearse
-    from gm_worker.files.inputs import read_posts
     from gm_worker.tagging.tagger import Tagger
 
     def as_message(text: str) -> bytes:
@@ -55,12 +63,9 @@ def command(
 
     sample: Iterable[bytes] = map(as_message, SAMPLE_POSTS)
     if input:
-        rows = read_posts(input, options, feed)
-        sample = (
-            (reading.format != "table" and message) or as_message(reading.text)
-            for _, reading, message in rows
-            if reading.outcome != "reject"
-        )
+        rows = read_rows(input, Reader(feed.read_options(options)))
+        readings = [row.reading for row in islice(rows, posts) if row.reading.outcome != "reject"]
+        sample = (as_message(one.text) if feed.format == "text" else _alone(one) for one in readings)
     messages, size = list[bytes](), 0
     for message in cycle(sample):
         size += len(message)

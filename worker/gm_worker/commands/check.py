@@ -16,14 +16,14 @@ def command(
     test: Annotated[Path | None, typer.Option(help="A test set, to check against both.")] = None,
 ) -> None:
     """Count the classes, and look for duplicates, conflicts, leaks and tokens that give a label away."""
-    from gmcnn.bundle import Bundle, starter_names
+    from gmcnn.bundle import DEFAULT_STARTERS, Bundle
     from gmcnn.evaluation.checks import cheap_findings
     from gmcnn.evaluation.giveaways import giveaway_findings
     from gmcnn.posts.dataset import load_dataset
     from gmcnn.text.tokenise import Tokeniser
 
     dataset, *others = (load_dataset(path, options) for path in (data, dev, test) if path)
-    tokeniser = Tokeniser(Bundle.load(starter_names()[0]).tensor("characters"))
+    tokeniser = Tokeniser(Bundle.load(DEFAULT_STARTERS[0]).tensor("characters"))
     findings = [*cheap_findings(dataset, others), *giveaway_findings(dataset, tokeniser)]
     counts, total = dataset.label_counts.most_common(), len(dataset.texts)
     if not is_terminal():

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from gm_worker.commands.paths import check_output
 from gmcnn.training.wordnet import concepts_from_wordnet
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,7 @@ def command(
     ] = None,
 ) -> None:
     """Build a file of word, concept and weight from WordNet's nouns and their hypernyms."""
+    check_output("--out", out, chinese)
     lines = [
         f"{word}\t{concept}\t{weight}\n" for word, concept, weight in concepts_from_wordnet(wordnet, chinese)
     ]

@@ -2,32 +2,49 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from gm_worker.commands.signatures import Command, expand
 from gmcnn.posts.columns import ReadOptions
 
-_READ_OPTIONS = {
-    "text_column": "The text's column: a name, or a number from 1 if there is no header.",
-    "label_column": "The label's column.",
-    "id_column": "The id's column.",
-    "label_separator": "What separates several labels in one cell.",
-    "sheet": "The sheet of a workbook.",
-    "encoding": "The file's encoding, such as utf-8, gb18030 or big5.",
+
+def _option(meaning: str, *names: str, kind: Any = str) -> Any:
+    return Annotated[kind | None, typer.Option(*names, help=meaning, metavar="TEXT", rich_help_panel="Files")]
+
+
+_OF_ANY_FILE = {
+    "sheet": _option("The sheet of a workbook."),
+    "encoding": _option("The file's encoding, such as utf-8, gb18030 or big5."),
+}
+_OF_LABELLED_FILES = {
+    "text_field": _option(
+        "The text's column or dotted path, or its number from 1 if there is no header.",
+        "--text-column",
+        "--text-field",
+    ),
+    "label_fields": _option(
+        "The label's column or dotted path; repeat it if each label has a column.",
+        "--label-column",
+        "--label-field",
+        kind=list[str],
+    ),
+    "id_field": _option("The id's column or dotted path.", "--id-column", "--id-field"),
+    "label_separator": _option("What separates several labels in one cell."),
 }
 
 
 def with_read_options(*, labelled: bool) -> Callable[[Command], Command]:
-    """Replaces the parameter `options` with those of ReadOptions."""
-    declared = {
-        name: Annotated[str | None, typer.Option(help=meaning, rich_help_panel="Files")]
-        for name, meaning in _READ_OPTIONS.items()
-        if not name.startswith("id" if labelled else "label")
-    }
-    makers = {"options": lambda arguments: ReadOptions(**{name: arguments[name] for name in declared})}
-    return lambda command: expand(command, makers, declared)
+    """Replaces the parameter `options` with those of ReadOptions. FeedSettings has the others."""
+    declared = _OF_LABELLED_FILES | _OF_ANY_FILE if labelled else _OF_ANY_FILE
+
+    def make(arguments: dict[str, Any]) -> ReadOptions:
+        given = {name: arguments[name] for name in declared}
+        given["label_fields"] = tuple(given.get("label_fields") or ())
+        return ReadOptions(**given)
+
+    return lambda command: expand(command, {"options": make}, declared)
 
 
 Data = Annotated[

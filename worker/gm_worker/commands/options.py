@@ -24,6 +24,7 @@ _PANELS: dict[type[Section], str] = {
     FeedSettings: "Messages",
     Settings: "Operating",
 }
+_SYNONYMS = {"text_field": ["--text-column"], "id_field": ["--id-column"]}
 _CONFIG = Annotated[
     Path | None, typer.Option(envvar="GM_WORKER_CONFIG", help="A TOML file of these settings.")
 ]
@@ -73,6 +74,7 @@ def _option(section: type[Section], name: str) -> Any:
         description += " Required." if field.is_required() else f" Default: {field.default}."
     option = typer.Option(
         option_name(name),
+        *_SYNONYMS.get(name, ()),
         help=description,
         metavar=" " if kind is bool else "N" if is_number else "TEXT",
         rich_help_panel=next(panel for owner, panel in _PANELS.items() if name in owner.options()),

@@ -7,12 +7,13 @@ import typer
 from gm_worker.commands import file_options as files
 from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_records
-from gm_worker.feeds.reader import FeedReader
-from gm_worker.feeds.reading import Reading
 from gm_worker.settings.feed import FeedSettings
 from gm_worker.settings.models import ModelSettings
 from gm_worker.settings.stream import SourceSettings
 from gmcnn.posts.columns import ReadOptions
+from gmcnn.posts.reader import Reader
+from gmcnn.posts.reading import Reading
+from gmcnn.posts.rows import read_rows
 
 if TYPE_CHECKING:
     from gmcnn.text.tokenise import Tokeniser
@@ -35,15 +36,14 @@ def command(
     ] = None,
 ) -> None:
     """Show what would be read from a file or a topic, down to the tokens. Commits nothing."""
-    from gm_worker.files.inputs import read_posts
-    from gmcnn.bundle import Bundle, starter_names
+    from gmcnn.bundle import DEFAULT_STARTERS, Bundle
     from gmcnn.text.tokenise import Tokeniser
 
-    tokeniser = Tokeniser(Bundle.load((models.model or starter_names())[0]).tensor("characters"))
+    tokeniser = Tokeniser(Bundle.load((models.model or DEFAULT_STARTERS)[0]).tensor("characters"))
     readings = (
         _from_topic(cluster, feed)
         if cluster
-        else (reading for _, reading, _ in read_posts(input or "", options, feed))
+        else (row.reading for row in read_rows(input or "", Reader(feed.read_options(options))))
     )
     print_records(
         _describe(reading, tokeniser)
@@ -55,11 +55,12 @@ def _from_topic(cluster: SourceSettings, feed: FeedSettings) -> Iterator[Reading
     from gm_worker.process.runner import connected
     from gm_worker.streaming.browsing import browse
 
-    reader = FeedReader(feed)
+    reader = Reader(feed.read_options())
     with connected(cluster.connection, cluster.input.input_topic) as client:
         for batch in browse(client, cluster.input.input_topic):
-            for value in batch.values:
-                yield from reader.read(value)
+            readings = [reading for value in batch.values for reading in reader.read(value)]
+            reader.warn_of_unmatched(len(readings))
+            yield from readings
 
 
 def _describe(reading: Reading, tokeniser: "Tokeniser") -> dict[str, Any]:
@@ -69,7 +70,7 @@ def _describe(reading: Reading, tokeniser: "Tokeniser") -> dict[str, Any]:
     text = reading.text if reading.outcome == "post" else None
     record = {
         "outcome": reading.outcome,
-        "format": reading.format,
+        "format": reading.format.name,
         "id": reading.id,
         "text": text,
         "tokens": tokens,

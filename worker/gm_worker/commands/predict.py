@@ -10,6 +10,7 @@ import typer
 from gm_worker.commands import file_options as files
 from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_table, printable
+from gm_worker.commands.paths import check_output
 from gm_worker.settings.feed import FeedSettings
 from gm_worker.settings.models import ModelSettings
 from gmcnn.errors import UserError
@@ -45,19 +46,19 @@ def command(
         and Path(texts[0]).is_file()
     ):
         raise UserError(f"{texts[0]} is a file. To tag its rows, give --input {texts[0]}.")
-    from gm_worker.feeds.reading import post
     from gm_worker.files.export import check_export, export, write_json_lines
-    from gm_worker.files.inputs import read_posts
     from gm_worker.files.prediction import Predictor
+    from gmcnn.posts.reader import Reader
+    from gmcnn.posts.reading import Post
+    from gmcnn.posts.rows import Row, read_rows
 
     if out:
-        check_export(out, input)
-    predictor = Predictor(models, feed, explain=explain)
-    rows = (
-        read_posts(input, options, feed)
-        if input
-        else ((row, post(None, text), None) for row, text in enumerate(texts or (), 1))
-    )
+        check_export(out)
+        check_output("--out", out, input)
+    reader = Reader(feed.read_options(options))
+    predictor = Predictor(models, reader, explain=explain)
+    given = (Row(number, Post(None, text)) for number, text in enumerate(texts or (), 1))
+    rows = read_rows(input, reader) if input else given
     batches = _counted(predictor.predict(rows, input and printable(input)))
     if out:
         export(
@@ -85,18 +86,16 @@ def _counted(batches: Iterable["Predictions"]) -> Iterator["Predictions"]:
         log.warning("The input has no rows")
     if reasons:
         commonest = "; ".join(f"{count}: {reason}" for reason, count in reasons.most_common(5))
-        log.warning("%d of %d rows could not be used (%s)", reasons.total(), total, commonest)
+        log.warning("%d of %d rows got no tag (%s)", reasons.total(), total, commonest)
 
 
 def print_predictions(batch: "Predictions") -> None:
     from rich.text import Text
 
-    from gm_worker.files.prediction import decode_tag
-
     rows = []
     for result, text in zip(*batch, strict=True):
         shown = Text(printable(text[:_SHOWN_CHARACTERS]))
-        tags = [printable(f"{tag.task}: {tag.label} {tag.score:.2f}") for tag in map(decode_tag, result.tags)]
+        tags = [printable(f"{tag.task}: {tag.label} {tag.score:.2f}") for tag in result.tags]
         for place, explanation in enumerate(result.explanation or ()):
             for phrase in explanation["phrases"]:
                 shown.stylize("bold black on yellow", phrase["start"], phrase["end"])

@@ -6,6 +6,7 @@ import typer
 
 from gm_worker.commands import file_options as files
 from gm_worker.commands.output import is_terminal, print_json, print_table, progress_bar
+from gm_worker.commands.paths import check_output
 from gmcnn.errors import needs_extra
 from gmcnn.posts.columns import ReadOptions
 from gmcnn.training.settings import TrainSettings
@@ -34,6 +35,7 @@ def command(
     with needs_extra("torch", "sweep"):
         from gmcnn.comparison.sweep import HEADINGS, sweep, write_sweep_page
 
+    check_output("--out", out, data, dev, test)
     dev_data, test_data = (load_dataset(path, options) if path else None for path in (dev, test))
     settings = TrainSettings(arch=arch, vectors=vectors, epochs=epochs, seed=seed, device=device)
     with progress_bar() as progress:

@@ -69,10 +69,10 @@ def command(
     ] = None,
 ) -> None:
     """Train a model on labelled posts, and print its dev scores."""
-    from gm_worker.files.inputs import read_posts
-    from gm_worker.settings.feed import FeedSettings
     from gmcnn.bundle import SHOWN_DIGITS
     from gmcnn.posts.dataset import load_dataset
+    from gmcnn.posts.reader import Reader
+    from gmcnn.posts.rows import read_texts
     from gmcnn.training.api import train_and_save
 
     if unlabelled and not teacher:
@@ -99,11 +99,7 @@ def command(
         sources=source or (),
     )
     datasets = (load_dataset(data, options), load_dataset(dev, options) if dev else None)
-    more: list[str] = []
-    for path in unlabelled or ():
-        texts = [reading.text for _, reading, _ in read_posts(str(path), ReadOptions(), FeedSettings())]
-        more += filter(None, texts)
-        log.info("%s: %d of %d rows hold a post", path.name, len(texts) - texts.count(""), len(texts))
+    more = [text for path in unlabelled or () for text in read_texts(path, Reader(ReadOptions()))]
     with progress_bar() as progress:
         bundle, evaluation = train_and_save(*datasets, out, settings, unlabelled=more, progress=progress)
     identity = {"model": str(out), "fingerprint": bundle.fingerprint[:SHOWN_DIGITS]}

@@ -1,7 +1,9 @@
 """`predict --out`: results as CSV or xlsx that Excel opens intact, or as JSON Lines."""
 
 import csv
+import io
 import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -10,7 +12,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from gm_worker.files.prediction import Predictions, decode_tag
+from gm_worker.files.prediction import Predictions
 from gmcnn.errors import UserError
 
 Cell = str | float | None
@@ -20,13 +22,9 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _NUMBER_OR_DATE = re.compile(r"[\d.$(][\d\s.,:/%()eE+\-年月日]*|true|false", re.IGNORECASE)
 
 
-def check_export(path: Path, source: str | None) -> None:
+def check_export(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".xlsx", ".jsonl"):
         raise UserError(f"--out cannot write {path.name}. End the name in .csv, .xlsx or .jsonl.")
-    if not path.parent.is_dir():
-        raise UserError(f"There is no folder {path.parent}. Create it, or change --out.")
-    if source and path.exists() and Path(source).exists() and path.samefile(source):
-        raise UserError(f"--out would overwrite the input, {source}. Choose another name.")
 
 
 def write_json_lines(batches: Iterable[Predictions], file: BinaryIO) -> None:
@@ -46,24 +44,33 @@ def export(path: Path, batches: Iterable[Predictions], *, tasks: Sequence[str], 
         *kept,
         "reason",
     ]
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gm-worker-") as scratch:
-        draft = Path(scratch) / path.name
+    # The draft has no name, so that no post is left behind however the process ends.
+    with tempfile.TemporaryFile(dir=path.parent) as draft:
         if path.suffix.lower() == ".jsonl":
-            with draft.open("wb") as file:
-                write_json_lines(batches, file)
+            write_json_lines(batches, draft)
         else:
             write = _write_csv if path.suffix.lower() == ".csv" else _write_xlsx
             write(draft, header, _rows(batches, tasks))
-        draft.replace(path)
+        draft.seek(0)
+        _publish(draft, path)
+
+
+def _publish(draft: BinaryIO, path: Path) -> None:
+    copy = path.with_name(f"{path.name}.partial")
+    try:
+        with copy.open("wb") as file:
+            shutil.copyfileobj(draft, file)
+        copy.replace(path)
+    finally:
+        copy.unlink(missing_ok=True)
 
 
 def _rows(batches: Iterable[Predictions], tasks: Sequence[str]) -> Iterator[list[Cell]]:
     for batch in batches:
         for result, text in zip(*batch, strict=True):
             row: list[Cell] = [result.source.row, result.id, text]
-            tags = list(map(decode_tag, result.tags))
             for task in tasks:
-                own = [tag for tag in tags if tag.task == task]
+                own = [tag for tag in result.tags if tag.task == task]
                 scores = own[0].score if len(own) == 1 else "; ".join(str(tag.score) for tag in own)
                 row += ["; ".join(tag.label for tag in own), scores]
             row += map(_field_text, (result.fields or {}).values())
@@ -75,11 +82,12 @@ def _field_text(value: msgspec.Raw | None) -> str | None:
     return msgspec.json.decode(text) if text and text.startswith('"') else text or None
 
 
-def _write_csv(path: Path, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
-    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
-            map(_as_text, row) for row in chain([header], rows)
-        )
+def _write_csv(draft: BinaryIO, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
+    file = io.TextIOWrapper(draft, "utf-8-sig", "replace", newline="")
+    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        map(_as_text, row) for row in chain([header], rows)
+    )
+    file.detach()
 
 
 def _as_text(cell: Cell) -> Cell:
@@ -91,12 +99,16 @@ def _as_text(cell: Cell) -> Cell:
     return cell + "\t" if _NUMBER_OR_DATE.fullmatch(cell) else cell
 
 
-def _write_xlsx(path: Path, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
+def _write_xlsx(draft: BinaryIO, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(
-        path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
-    ) as workbook:
+    # xlsxwriter keeps its sheets in named files. Only this user can open their folder.
+    with (
+        tempfile.TemporaryDirectory(prefix="gm-worker-") as scratch,
+        xlsxwriter.Workbook(
+            draft, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        ) as workbook,
+    ):
         for first in rows:  # A full sheet goes on in the next.
             sheet = workbook.add_worksheet()
             sheet.freeze_panes(1, 0)

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from gm_worker.feeds.reading import OUTCOMES
 from gm_worker.streaming.work import Observer, Tally
 from gm_worker.tagging.tagger import ServedModel, Tagger
+from gmcnn.posts.reading import OUTCOMES
 
 EVENTS = {
     "rebalances": "Times that this worker's partitions were assigned anew.",

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-from gm_worker.feeds.reading import OUTCOMES
 from gm_worker.kafka.config import kafka_config
 from gm_worker.process.runner import open_stream, tagging_job
 from gm_worker.settings.worker import Settings
@@ -15,6 +14,7 @@ from gm_worker.streaming.tagging_stage import TaggingStage
 from gm_worker.streaming.work import Observer
 from gm_worker.tagging.swapping import ModelWatcher
 from gm_worker.tagging.tagger import ServedModel, Tagger
+from gmcnn.posts.reading import OUTCOMES
 
 log = logging.getLogger(__name__)
 

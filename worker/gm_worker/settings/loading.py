@@ -1,5 +1,6 @@
 """Loads settings from options, variables and a TOML file, and says what is wrong with them."""
 
+import logging
 import os
 import tomllib
 from difflib import get_close_matches
@@ -14,7 +15,10 @@ from gmcnn.errors import UserError
 
 AnySection = TypeVar("AnySection", bound=Section)
 
+log = logging.getLogger(__name__)
+
 _PREFIX = "GM_WORKER_"
+_OTHER_VARIABLES = {"config", "cache", "venv"}
 
 
 def option_name(field: str) -> str:
@@ -54,6 +58,15 @@ def _read_variables() -> dict[str, str]:
         for name, value in os.environ.items()
         if name.upper().startswith(_PREFIX) and value
     }
+
+
+def warn_of_unknown_variables() -> None:
+    """Not an error, as Kubernetes sets variables such as GM_WORKER_PORT for a service of that name."""
+    known = Settings.options().keys() | _OTHER_VARIABLES
+    for name in sorted(_read_variables().keys() - known):
+        close = get_close_matches(name, known, n=1)
+        remedy = f" Did you mean {_PREFIX}{close[0].upper()}?" if close else ""
+        log.warning("The variable %s%s is no setting, and has no effect.%s", _PREFIX, name.upper(), remedy)
 
 
 def _read_toml(path: Path | None) -> dict[str, Any]:

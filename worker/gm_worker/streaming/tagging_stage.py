@@ -2,20 +2,19 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import cache
 from itertools import repeat
 
 import msgspec
 
-from gm_worker.feeds.reader import FeedReader
-from gm_worker.feeds.reading import Readings
 from gm_worker.kafka.contract import Batch, Client, Outgoing, TopicState
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.compaction import distinct_keys, with_tombstones
 from gm_worker.streaming.dead_letters import dead_letters
 from gm_worker.streaming.topics import prepare_dead_letters, prepare_output
 from gm_worker.streaming.work import Observer, Tally, Work
-from gm_worker.tagging.tagger import Result, Tagged, Tagger
+from gm_worker.tagging.results import assemble
+from gm_worker.tagging.tagger import Tagged, Tagger
+from gmcnn.posts.batches import BatchReader, Readings
 
 _encode = msgspec.json.Encoder().encode
 
@@ -31,7 +30,7 @@ class TaggingStage:
         self, settings: Settings, tagger: Tagger, observer: Observer, client: Client, source: TopicState
     ) -> None:
         self._settings, self._tagger, self._observer, self._client = settings, tagger, observer, client
-        self._reader = FeedReader(settings.feed)
+        self._reader = BatchReader(settings.feed.read_options())
         self._output = prepare_output(client, settings.stream.output.results, source)
         self._dead_letters = prepare_dead_letters(client, settings.stream.output.dead_letters, source)
         self.destinations = [self._output, self._dead_letters]
@@ -39,9 +38,11 @@ class TaggingStage:
 
     def start(self, batch: Batch) -> Work:
         with self._observer.timing("read"):
-            readings = self._reader.read_batch(batch.values)
+            readings = self._reader.read(batch.values)
         with self._observer.timing("classify"):
-            tagging = self._tagger.submit(readings.texts)
+            tagging = self._tagger.submit(
+                readings.texts, languages=readings.languages, platforms=readings.platforms
+            )
 
         def finish() -> tuple[list[Outgoing], Tally]:
             with self._observer.timing("classify"):
@@ -58,14 +59,7 @@ class TaggingStage:
         sources = map(
             Source, repeat(self._settings.stream.input.input_topic), posts.partitions, posts.offsets
         )
-        is_deleted = [False] * len(posts)
-        for place in readings.deletes:
-            is_deleted[place] = True
-        fields = (
-            map(cache(self._reader.kept_fields), posts.values) if self._settings.feed.keep else repeat(None)
-        )
-        # Made and encoded one at a time, so that each reuses the memory of the last.
-        values = list(map(_encode, map(Result, readings.ids, tagged.tags, sources, is_deleted, fields)))
+        values = list(map(_encode, assemble(readings, tagged, sources)))
 
         deletes, rejects = len(readings.deletes), readings.rejects
         rows = range(len(batch)) if readings.rows is None else readings.rows
@@ -76,7 +70,7 @@ class TaggingStage:
             kept = [place for place, row in enumerate(rows) if row not in rejects]
             posts, values = posts.select(kept), [values[place] for place in kept]
             rows = [rows[place] for place in kept]
-            deletes = sum(is_deleted[place] for place in kept)
+            deletes = len(set(readings.deletes).intersection(kept))
 
         outcomes = Counter(
             post=len(values) - deletes, delete=deletes, skip=readings.skips, reject=len(rejects)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from gm_worker.tagging.tagger import ServedModel, Tagger, folder_state
+from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,12 @@ class ModelWatcher:
 
     def _swap(self, place: int, old: ServedModel) -> None:
         try:
-            new = ServedModel(old.name, old.classifier.device)
+            new = ServedModel(old.name, old.classifier.device, encoded=old.encoded, share=old.share)
+            if new.task != old.task:
+                raise UserError(
+                    f"{old.name} is now for the task {new.task!r}, so {old.task!r} tags would stop. "
+                    f"Train it with --task {old.task}, or restart the worker to change tasks."
+                )
             self._prepare(new)
         except Exception as error:  # Whatever is wrong with the new model, the old one still works.
             log.error("Still serving %s: %s", old.fingerprint, error)

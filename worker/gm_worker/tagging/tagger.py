@@ -33,19 +33,6 @@ class TaskTag(Struct, frozen=True, gc=False):
     model: str
 
 
-Tag = TaskTag
-
-
-class Result(Struct, gc=False, omit_defaults=True):
-    id: str | None
-    tags: Sequence[Raw]  # Each an encoded TaskTag.
-    source: Any
-    deleted: bool = False
-    fields: dict[str, Raw | None] | None = None
-    reason: str | None = None
-    explanation: Any = None
-
-
 class Tagged(NamedTuple):
     tags: list[tuple[Any, ...]]  # Each a TaskTag, or its JSON as Raw where the tagger is `encoded`.
     label_counts: Counter[tuple[str, str]]  # By task and label.

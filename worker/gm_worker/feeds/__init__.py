@@ -1,1 +1,0 @@
-"""Raw messages to posts, one platform a file. `shapes` lists the platforms in the order they are tried."""
