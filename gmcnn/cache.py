@@ -86,7 +86,7 @@ def load_entry(kind: Kind, name: str) -> Arrays | None:
         if (folder / _CHECKSUMS).read_bytes() != _checksums(folder):
             raise ValueError("its checksums do not match")
         arrays = {file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in folder.glob("*.npy")}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, EOFError) as error:
         log.warning("The cache entry %s is damaged, and is being built again: %s", folder, error)
         shutil.rmtree(folder, ignore_errors=True)
         return None
