@@ -75,7 +75,7 @@ class SecondOpinion:
         return (time.perf_counter() - started) / copies
 
     def submit(self, scores: np.ndarray, texts: Sequence[str], rows: np.ndarray | None) -> Pending:
-        """`scores` are the fast model's for `texts`, or for `rows` of them. The function returned revises them.
+        """`scores` are the fast model's for `texts`, or `rows` of them. The function returned revises them.
 
         On a CPU this call does the work. On a GPU it only queues it.
         """

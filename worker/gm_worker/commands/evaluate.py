@@ -6,6 +6,7 @@ import typer
 
 from gm_worker.commands import file_options as files
 from gm_worker.commands.output import is_terminal, print_json, print_table, progress_bar
+from gm_worker.commands.paths import check_output
 from gmcnn.posts.columns import ReadOptions
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def command(
     from gmcnn.evaluation.shares import USUAL_SHARES, weigh_shares
     from gmcnn.posts.dataset import load_dataset
 
+    if report:
+        check_output("--report", report, data)
     bundle, dataset = Bundle.load(model), load_dataset(data, options)
     classifier = Classifier(bundle, device=device, second_opinion=second_opinion or 0)
     weighed = []
