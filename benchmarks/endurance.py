@@ -1,19 +1,27 @@
-"""On real Kafka and Redis: results equal predict's; a hung Redis costs little; memory and keys level off."""
+"""On real Kafka and Redis: results equal predict's; what Redis costs and gains; memory levels off."""
 
 import argparse
 import json
 import random
-import signal
-import string
+import re
 import tempfile
-import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import redis
 
 from benchmarks.corpus import flat_message
-from benchmarks.measuring import PARTITIONS, broker, print_table, running, wait_until_committed, worker
+from benchmarks.measuring import (
+    PARTITIONS,
+    broker,
+    measure,
+    print_table,
+    running,
+    wait_until_committed,
+    worker,
+)
 from devtools.services.redis import Redis
 from devtools.traffic import create_topic, read, send
 from devtools.workers import records
@@ -55,35 +63,32 @@ def same_tags(brokers: str, texts: list[str]) -> None:
                 raise SystemExit(1)
 
 
-def with_new_words(texts: list[str], count: int, *, every: int, seed: int = 0) -> list[bytes]:
-    chance = random.Random(seed)
-    words = (
-        "".join(chance.choices(string.ascii_lowercase, k=9)) if number % every == 0 else ""
-        for number in range(count)
+def with_new_words(texts: list[str], count: int, *, each: int, seed: int = 0) -> list[bytes]:
+    """Each new word is two of the posts' own, run together as in a hashtag."""
+    chance, words = random.Random(seed), sorted(set(re.findall(r"\b[a-z]{4,8}\b", " ".join(texts))))
+    posts = (
+        [chance.choice(texts), *("".join(chance.choices(words, k=2)) for _ in range(each))]
+        for _ in range(count)
     )
-    return [flat_message(number, f"{chance.choice(texts)} {word}") for number, word in enumerate(words)]
+    return [flat_message(number, " ".join(post)) for number, post in enumerate(posts)]
 
 
-def redis_speed(brokers: str, texts: list[str]) -> None:
-    source, count = create_topic(brokers, partitions=PARTITIONS), 900_000
-    send(brokers, source, with_new_words(texts, count, every=50))
-    rates: dict[str, list[float]] = {"no Redis": [], "Redis empty": [], "Redis warm": [], "Redis hung": []}
-    for _ in range(3):
-        with Redis() as cache:
-            for name, found in rates.items():
-                sink = create_topic(brokers, partitions=PARTITIONS)
-                with running(
-                    worker(*(() if name == "no Redis" else ("--redis", cache.url)))(brokers, source, sink)
+def redis_speed(brokers: str, texts: list[str], rounds: int) -> None:
+    """Every run is a fresh worker. The one with an empty Redis warms it for the next."""
+    rows = []
+    for each, count in ((0, 200_000), (3, 80_000)):
+        messages, rates = with_new_words(texts, count, each=each), defaultdict(list)
+        for _ in range(rounds):
+            with Redis() as cache:
+                options = ("--redis", cache.url)
+                for name, command in (
+                    ("none", worker()),
+                    ("empty", worker(*options)),
+                    ("warm", worker(*options)),
                 ):
-                    done, started = wait_until_committed(brokers, source, sink, 1), time.perf_counter()
-                    if name == "Redis hung":
-                        cache.servers[0].signal(signal.SIGSTOP)
-                    wait_until_committed(brokers, source, sink, count)
-                    found.append((count - done) / (time.perf_counter() - started))
-    print_table(
-        ("A new word in one post of 50", "Posts a second"),
-        [(name, median(found)) for name, found in rates.items()],
-    )
+                    rates[name].append(measure(brokers, command, messages).posts_per_cpu_s)
+        rows.append((each, *map(median, rates.values())))
+    print_table(("New words added to a post", "Posts a CPU-second, no Redis", "Empty", "Warm"), rows)
 
 
 def levelling_off(brokers: str, texts: list[str]) -> None:
@@ -91,7 +96,7 @@ def levelling_off(brokers: str, texts: list[str]) -> None:
     step, rows = 500_000, []
     with Redis() as cache, running(worker("--redis", cache.url)(brokers, source, sink)) as process:
         for done in range(step, 10 * step + 1, step):
-            send(brokers, source, with_new_words(texts, step, every=1, seed=done))
+            send(brokers, source, with_new_words(texts, step, each=1, seed=done))
             wait_until_committed(brokers, source, sink, done)
             client = redis.Redis.from_url(cache.url)
             rows.append(
@@ -106,12 +111,14 @@ def levelling_off(brokers: str, texts: list[str]) -> None:
 
 
 def main() -> None:
-    checks = {"same-tags": same_tags, "redis-speed": redis_speed, "levelling-off": levelling_off}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=checks)
+    parser.add_argument("check", choices=("same-tags", "redis-speed", "levelling-off"))
     parser.add_argument("--posts", required=True, nargs="+", help="files of Weibo and Twitter posts")
     parser.add_argument("--brokers", help="default: start one")
+    parser.add_argument("--rounds", type=int, default=3, help="for redis-speed")
     options = parser.parse_args()
+    speed = partial(redis_speed, rounds=options.rounds)
+    checks = {"same-tags": same_tags, "redis-speed": speed, "levelling-off": levelling_off}
     texts = [text for path in options.posts for text in read_texts(path, Reader(ReadOptions()))]
     with broker(options.brokers) as brokers:
         checks[options.check](brokers, texts)

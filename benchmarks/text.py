@@ -33,7 +33,7 @@ def languages(options: argparse.Namespace) -> None:
     """The share of each file that the default starters tag, for each value of --by."""
     tagger, rows = Tagger(ModelSettings(device="cpu")), []
     for path in options.files:
-        data = load_dataset(path, ReadOptions(label_column=options.by))
+        data = load_dataset(path, ReadOptions(label_fields=(options.by,) if options.by else ()))
         is_tagged = np.array([bool(tags) for tags in tagger.submit(data.texts)().tags])
         groups = zip(data.label_names, data.truth(data.label_names).T, strict=True)
         for name, chosen in groups if options.by else [(path, slice(None))]:
@@ -94,7 +94,7 @@ def pinyin(characters: str) -> str:
 def spellings(options: argparse.Namespace) -> None:
     """On HateCheck: each disguised case, beside the plainly spelled case that is closest to it."""
     model, cases = gmcnn.load(options.model), defaultdict(list)
-    data = load_dataset(options.files[0], ReadOptions(label_column="kind"))
+    data = load_dataset(options.files[0], ReadOptions(label_fields=("kind",)))
     for text, (kind,) in zip(data.texts, data.labels, strict=True):
         if kind.endswith("_h"):
             cases[kind if kind.startswith("spell") else "plain"].append(text)

@@ -11,8 +11,10 @@ from gmcnn.compiled.perfect_hash import find, span_key
 from gmcnn.text.characters import CAPITAL, DIGIT, LETTER, PUNCTUATION, SPACE
 from gmcnn.text.folding import is_alphanumeric
 from gmcnn.text.lexicon import (
+    HIDING,
     LONGEST_MENDED,
     SHORTEST_MENDED,
+    STANDING_IN,
     STOP_WORD_FLAG,
     WILDCARD,
     Lexicon,
@@ -28,7 +30,7 @@ JOINED = STOP_WORD_FLAG  # The entry of a token that is part of the word before 
 
 _STANDS_IN, _HIDES, _SEPARATES = 1, 2, 4  # What a symbol may do to a word.
 _ROLES = np.zeros(128, np.uint8)
-for _bit, _symbols in ((_STANDS_IN, "*$@!|+"), (_HIDES, "#%_-"), (_SEPARATES, ".-_*/")):
+for _bit, _symbols in ((_STANDS_IN, STANDING_IN), (_HIDES, HIDING), (_SEPARATES, ".-_*/")):
     _ROLES[list(_symbols.encode())] |= _bit
 
 _COMMON_IDS, _JOINABLE_IDS = 2000, 10_000

@@ -31,8 +31,9 @@ _DOUBT = 5  # A language stays possible while its evidence is within this of the
 _STATED_EVIDENCE = 7  # It settles a short post. Platforms are often wrong, so a few words outweigh it.
 _MOST_WORDS_JUDGED = 32
 _FEWEST_PLAIN_WORDS = 3
+_EVERYDAY_EVIDENCE = 6  # That of a word which is one in 15,000.
 _WORD_SIZE, _CHARACTER_SIZE = 3, 2  # A Chinese character says about two thirds as much as a word.
-_SMALLEST_PART = 8  # A smaller one is a name or a borrowed word.
+_SMALLEST_PART = 6  # A smaller one is a name or a borrowed word.
 _LONGEST_WITHOUT_KANA = 12  # Characters, in Japanese.
 
 
@@ -113,6 +114,17 @@ def _is_latin(code: int) -> bool:
 
 
 @inlined
+def _is_japanese(tokens: Tokens, start: int, end: int) -> bool:
+    """For a run of kana. Chinese posts borrow の, and draw faces with others."""
+    code = tokens.text.codes[start]
+    if end - start > 1:
+        return code <= ord("ゖ") or ord("ァ") <= code <= ord("ヺ")
+    return (
+        code <= ord("ゖ") and code != ord("の") and start > 0 and tokens.text.kinds[int64(start) - 1] == HAN
+    )
+
+
+@inlined
 def _measure(
     tokens: Tokens, post: int, table: LanguageTable, stated: int, scratch: _Scratch, parts: Parts
 ) -> None:
@@ -129,7 +141,7 @@ def _measure(
             if _is_latin(codes[start]) or (_is_latin(last) and length <= 2 * _WORD_SIZE):
                 script, latin = LATIN, latin + 1
             elif 0x3040 <= codes[start] < 0x3100:
-                kana += length
+                kana += length * _is_japanese(tokens, start, end)
             elif length > 1:  # Lone letters of other scripts mostly draw faces.
                 script, other = OTHER_SCRIPT, other + 1
             if length == 1 or latin + other > _MOST_WORDS_JUDGED:
@@ -139,8 +151,8 @@ def _measure(
         elif kind == EMOJI and codes[start] == ord("["):
             chinese += 2 * (tokens.text.kinds[start + 1] == HAN)
         scratch.scripts[token] = script
-    # Chinese borrows a の or two, and Japanese headlines may have no kana.
-    is_japanese = (kana > 1 and 5 * kana > chinese) or (
+    # Japanese headlines may have no kana.
+    is_japanese = 6 * kana > chinese or (
         stated == JAPANESE and (kana > 0 or chinese <= _LONGEST_WITHOUT_KANA)
     )
     language = JAPANESE if is_japanese else CHINESE_LANGUAGE
@@ -185,15 +197,19 @@ def _stand_in(tokens: Tokens, token: int, script: int, table: LanguageTable) -> 
 def _weigh(
     tokens: Tokens, post: int, part: int, table: LanguageTable, stated: int, scratch: _Scratch, parts: Parts
 ) -> None:
-    lanes, totals = load(scratch.nothing, 0), scratch.totals
+    lanes, totals, is_everyday_english = load(scratch.nothing, 0), scratch.totals, stated <= ENGLISH
     for token in range(tokens.offsets[post], tokens.offsets[post + 1]):
         if scratch.scripts[uint64(token)] == part:
-            lanes = add(lanes, load(table.evidence, int64(scratch.rows[uint64(token)]) * SHORT_LANES))
+            row = scratch.rows[uint64(token)]
+            lanes = add(lanes, load(table.evidence, int64(row) * SHORT_LANES))
+            is_everyday_english &= table.evidence[row, ENGLISH] >= _EVERYDAY_EVIDENCE
     store(totals, 0, lanes)
     if stated >= 0:
         totals[stated] += _STATED_EVIDENCE
     if part == LATIN:
         _conclude(totals, 0, OTHER + 1, post, part, parts)
+        # "die die die" is likelier in German, and is English too.
+        parts.possible[post, part] |= int64(is_everyday_english) << ENGLISH
     else:
         _conclude(totals, OTHER, CHINESE_LANGUAGE, post, part, parts)
 

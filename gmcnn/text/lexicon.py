@@ -1,5 +1,6 @@
 """The tables with which a word that the vocabulary lacks is traced to one that it has."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -19,6 +20,9 @@ SHORTEST_MENDED, LONGEST_MENDED = 3, 16
 
 BACKWARDS = ~EMPTY_KEY  # The key of nothing, for a word that is read from its end.
 
+STANDING_IN, HIDING = "*$@!|+", "#%_-"  # Symbols for letters. The second kind has ordinary uses too.
+
+_PIECE = re.compile(f"[a-z0-9]|[{re.escape(STANDING_IN + HIDING)}]+")
 _AFFIX_BITS = 1 << 21
 _MENDABLE_IDS = 20_000  # A rarer word is less likely to be meant than some name that looks like it.
 # People mask these, so s**t is one of them, although other words that fit are commoner.
@@ -36,7 +40,7 @@ class Lexicon(NamedTuple):
     inflections: PerfectHash  # Every English word, to a place in `lemma_keys`.
     lemma_keys: np.ndarray
     affixes: np.ndarray  # A Bloom filter of the starts of words, and of their ends read backwards.
-    may_disguise: np.ndarray  # By id: unknown, or as short as the pieces that a disguised word falls into.
+    may_disguise: np.ndarray  # By id: unknown, or one of the pieces that a disguised word falls into.
     masked: PerfectHash  # Each common word with one letter as a WILDCARD, to its id.
     spellings: Packed  # The taboo words and then the common ones, commonest first.
     spelling_ids: np.ndarray
@@ -58,12 +62,7 @@ class Lexicon(NamedTuple):
         masked = PerfectHash.build(keys, np.repeat(ids, spellings.ends - spellings.starts))
         packed, affixes = pack(words), np.zeros(_AFFIX_BITS // 8, np.uint8)
         _note_affixes(packed, affixes)
-        may_disguise = np.array(
-            [
-                not row or (len(word) < 3 and word.isascii() and word[0] == word[-1])
-                for row, word in enumerate(words)
-            ]
-        )
+        may_disguise = np.array([not row or bool(_PIECE.fullmatch(word)) for row, word in enumerate(words)])
         return cls(
             vocabulary, *_load_lemmas(), affixes, may_disguise, masked, spellings, read_only(ids), len(taboo)
         )
