@@ -143,7 +143,7 @@ class SimulatedClient:
     def end(self, partition):
         return self._ends.get(partition)
 
-    def compression(self):
+    def fetches(self):
         return None
 
     def timestamp_ms(self, record):

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.measuring import peak_memory_mb
 from devtools.traffic import create_topic, open_producer
 from devtools.workers import Worker, wait_for
+from gm_worker.kafka.contract import Fetches
 from gm_worker.streaming.link import Link
 from tests.samples import flat_messages
 from tests.streaming.conftest import Stream
@@ -78,8 +79,18 @@ def test_a_near_cluster_keeps_its_short_transactions_even_after_an_outage():
 def test_fetches_grow_on_a_far_link_only_as_far_as_is_safe_to_unpack(compression, fetch_bytes):
     link = Link()
     fitted(link, 0.25)
-    assert not link.resize_fetches(is_starved=False, compression=compression, now=1)
-    link.resize_fetches(is_starved=True, compression=compression, now=2)
+    small = Fetches(mean_bytes=16_000, compression=compression)
+    assert not link.resize_fetches(small, has_backlog=False, now=1)
+    link.resize_fetches(small, has_backlog=True, now=2)
     assert fitted(link, 0.25).fetch_bytes == fetch_bytes
-    link.resize_fetches(is_starved=False, compression=5000, now=3)
+    link.resize_fetches(small._replace(compression=5000), has_backlog=False, now=3)
     assert fitted(link, 0.25).fetch_bytes == 8 << 10
+
+
+@pytest.mark.parametrize(("mean_bytes", "fetch_bytes"), [(16_000, 1 << 20), (500_000, 8 << 10)])
+def test_fetches_grow_on_a_near_link_only_for_a_lasting_backlog_of_small_batches(mean_bytes, fetch_bytes):
+    link, fetches = Link(), Fetches(mean_bytes, compression=1)
+    fitted(link, 0.001)
+    assert not link.resize_fetches(fetches, has_backlog=True, now=1)
+    link.resize_fetches(fetches, has_backlog=True, now=2.5)
+    assert fitted(link, 0.001).fetch_bytes == fetch_bytes

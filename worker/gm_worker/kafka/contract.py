@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from gmcnn.errors import UserError
 
 BY_KEY = -1
-BATCH_BYTES = 8 << 20  # About the most that one poll returns.
+BATCH_BYTES = 4 << 20  # About the most that one poll returns.
 
 Headers = list[tuple[str, bytes]]
 Offsets = dict[int, int]  # By partition of the input topic.
@@ -60,6 +60,13 @@ class Limits(NamedTuple):
     def settle_s(self) -> float:
         """Long enough for a dead worker's transaction to time out, which holds up reading its offsets."""
         return self.request_s + 20
+
+
+class Fetches(NamedTuple):
+    """What a consumer has lately been receiving."""
+
+    mean_bytes: float
+    compression: float  # How many times larger they are once unpacked.
 
 
 class TopicState(NamedTuple):
@@ -192,11 +199,8 @@ class Client(Protocol):
     def end(self, partition: int) -> int | None:
         """The end as last seen. Does not block."""
 
-    def compression(self) -> float | None:
-        """How many times larger the latest fetches were once unpacked. Does not block.
-
-        None until it is known, and from a client that takes no notice of `Limits.fetch_bytes`.
-        """
+    def fetches(self) -> Fetches | None:
+        """Does not block. None until they are known, or if `Limits.fetch_bytes` does not apply."""
 
     def headers(self, record: Any) -> Headers: ...
 

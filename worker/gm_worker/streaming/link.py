@@ -1,6 +1,6 @@
 """What a worker has learnt of its link to the cluster, which sets each new client's limits."""
 
-from gm_worker.kafka.contract import Limits
+from gm_worker.kafka.contract import Fetches, Limits
 
 # A dead worker's open transaction holds up readers for this long, plus the broker's 10 s sweep.
 _LEAST_TRANSACTION_S = 7.0
@@ -11,11 +11,9 @@ _OTHER_ROUND_TRIPS = 10
 # librdkafka unpacks a whole fetch at once, and zstd can shrink a message 9,000 times.
 _FIRST_FETCH_BYTES = 8 << 10
 _UNPACKED_FETCH_BYTES = 8 << 20
-_GROWTH = 8
-_WANTED_BYTES_PER_S = 100e6
-_FAR_S = 0.05
-_STARVED_LOOKS = 6
-_STARVED_GAP_S = 1.5
+_ENOUGH_FETCH_BYTES = 64 << 10  # With less, a fetch's own cost shows.
+_ENOUGH_BYTES_PER_S = 25e6
+_BACKLOG_S = 1.0
 
 
 class Link:
@@ -24,7 +22,7 @@ class Link:
         self.limits = Limits()
         self._fetch_bytes: int | None = None
         self._slow_failures, self._failed_at = 0, 0.0
-        self._starved_looks, self._starved_at = 0, 0.0
+        self._backlog_since: float | None = None
 
     def fit(self, *, round_trip_s: float, output_partitions: int, input_brokers: int) -> Limits:
         """A transaction gets three times what it takes to write to every partition."""
@@ -46,18 +44,19 @@ class Link:
         self._slow_failures = (self._slow_failures * is_in_a_row + 1) * self.is_slow(open_s)
         self._failed_at = now
 
-    def resize_fetches(self, *, is_starved: bool, compression: float, now: float) -> bool:
-        """Fetches grow while they hold the worker back, but only as far as is safe to unpack.
+    def resize_fetches(self, fetches: Fetches, *, has_backlog: bool, now: float) -> bool:
+        """Fetches grow if they are too small for a backlog, but only as far as is safe to unpack.
 
         Returns whether their size has changed, which takes a new client.
         """
-        is_in_a_row = now - self._starved_at < _STARVED_GAP_S
-        self._starved_looks, self._starved_at = (self._starved_looks * is_in_a_row + 1) * is_starved, now
+        self._backlog_since = (self._backlog_since or now) if has_backlog else None
         size, round_trip_s = self.limits.fetch_bytes, self.limits.round_trip_s
-        safe = max(_UNPACKED_FETCH_BYTES / max(compression, 1), min(size, _FIRST_FETCH_BYTES))
-        wanted = min(max(_GROWTH * size, _WANTED_BYTES_PER_S * round_trip_s), safe)
-        has_starved = self._starved_looks >= (1 if round_trip_s > _FAR_S else _STARVED_LOOKS)
-        if (has_starved and wanted > 3 * size) or safe < size / 4:
-            self._fetch_bytes, self._starved_looks = int(wanted), 0
+        enough = max(_ENOUGH_FETCH_BYTES, _ENOUGH_BYTES_PER_S * round_trip_s)
+        safe = max(_UNPACKED_FETCH_BYTES / max(fetches.compression, 1), min(size, _FIRST_FETCH_BYTES))
+        wanted = min(16 * enough, safe)
+        # On a far link the next look may be a long commit away.
+        has_lasted = has_backlog and now - (self._backlog_since or now) >= _BACKLOG_S - 20 * round_trip_s
+        if (has_lasted and fetches.mean_bytes < enough and wanted > 3 * size) or safe < size / 4:
+            self._fetch_bytes, self._backlog_since = int(wanted), None
             return True
         return False

@@ -87,9 +87,7 @@ class Loop:
     def _step(self) -> None:
         batch = self._poll()
         is_full = len(batch) >= self._batch_size.wanted
-        is_time_to_look = self._progress.look(
-            batch, in_flight=sum(started.size for started in self._in_flight), is_full=is_full
-        )
+        is_time_to_look = self._progress.look(batch, in_flight=sum(one.size for one in self._in_flight))
         if batch:
             self._start(batch)
         if self._probation.has_dropped_batches:

@@ -10,7 +10,7 @@ from gm_worker.streaming.offsets import Ledger
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 0.5
-_BACKLOG_RECORDS = 100
+_BACKLOG_RECORDS = 500
 
 
 class Progress:
@@ -19,18 +19,15 @@ class Progress:
         self._clock = course.clock
         # Partitions whose start or end is unknown for want of a leader. This client never reads them.
         self.waiting: set[int] = set(course.finish_line.unknown if course.finish_line else ())
-        self._report_due = self._supply_due = 0.0
+        self._report_due = 0.0
         self._last_timestamp_ms = 0
         self._leaderless_since: float | None = None
 
-    def look(self, batch: Batch, *, in_flight: int, is_full: bool) -> bool:
+    def look(self, batch: Batch, *, in_flight: int) -> bool:
         """Call it straight after each poll. Returns whether it was time to report."""
         now = self._clock.monotonic()
         if batch:
             self._last_timestamp_ms = self._client.timestamp_ms(batch.records[-1])
-        if batch and not is_full and now >= self._supply_due:
-            self._supply_due = now + _LOOK_EVERY_S
-            self._check_supply(self._lag() - in_flight - len(batch), now)
         if now < self._report_due:
             return False
         self._report_due = now + _LOOK_EVERY_S
@@ -38,6 +35,7 @@ class Progress:
         if self.waiting & self._lookout.topic.readable:
             raise NewClientNeeded("A partition has a leader again")
         lag = max(self._lag() - in_flight - len(batch), 0)
+        self._fit_fetches(lag, now)
         is_waiting = lag and self._last_timestamp_ms > 0
         age_s = self._clock.time() - self._last_timestamp_ms / 1000 if is_waiting else 0
         self._course.observer.lagging(
@@ -49,12 +47,11 @@ class Progress:
         ledger = self._ledger
         return sum(max((self._client.end(key) or 0) - ledger.next_offset(key), 0) for key in ledger.committed)
 
-    def _check_supply(self, unfetched: int, now: float) -> None:
-        """The client has run out of records. If the broker has many more, its fetches are too small."""
-        link, compression = self._course.link, self._client.compression()
+    def _fit_fetches(self, lag: int, now: float) -> None:
         # An idle partition can end in a transaction marker, which counts as one record.
-        is_starved = unfetched > _BACKLOG_RECORDS + len(self._ledger.committed)
-        if compression and link.resize_fetches(is_starved=is_starved, compression=compression, now=now):
+        has_backlog = lag > _BACKLOG_RECORDS + len(self._ledger.committed)
+        fetches = self._client.fetches()
+        if fetches and self._course.link.resize_fetches(fetches, has_backlog=has_backlog, now=now):
             raise NewClientNeeded("Fitting the size of fetches to this input and link")
 
     def _leaderless_s(self, now: float) -> float:

@@ -107,7 +107,8 @@ class Stream:
         client.set_limits(limits)
         self._observer.progressed()
         start_producing(client, stage.destinations, self._transactional_id, self._observer.progressed)
-        if not (self._has_connected or job.settings.since or client.committed(topic.partitions)):
+        is_settled = self._has_connected or job.settings.since or stage.destinations[0].is_new
+        if not is_settled and not client.committed(topic.partitions):
             job.refuse_repeats(client, topic)
         is_recreated = course.starts.connected(client, topic)
         if job.settings.until_end:

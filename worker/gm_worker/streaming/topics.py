@@ -23,6 +23,7 @@ class Destination(NamedTuple):
     partition_count: int
     max_bytes: int
     is_compacted: bool  # Then it takes no record without a key.
+    is_new: bool = False
 
     @property
     def room(self) -> int:
@@ -91,6 +92,7 @@ def _prepare(
 ) -> tuple[Destination, dict[str, str]]:
     cluster = client.cluster
     topic = cluster.describe(name).result()
+    is_new = topic is None
     if topic is None:
         in_sync = {key: value for key, value in source_config.items() if key == "min.insync.replicas"}
         topic = _create(cluster, name, source, config_if_new | in_sync)
@@ -101,7 +103,7 @@ def _prepare(
         _LARGEST_RECORD_BYTES,
     )
     is_compacted = "compact" in config.get("cleanup.policy", "")
-    return Destination(name, len(topic.partitions), max_bytes, is_compacted), config
+    return Destination(name, len(topic.partitions), max_bytes, is_compacted, is_new), config
 
 
 def _create(cluster: Cluster, name: str, source: TopicState, config: dict[str, str]) -> TopicState:

@@ -32,7 +32,7 @@ class Work(NamedTuple):
 class Stage(Protocol):
     """Turns input into output with no effect of its own, so any batch can be run again."""
 
-    destinations: list[Destination]
+    destinations: list[Destination]  # The output comes first.
     batches_in_flight: int
 
     def start(self, batch: Batch) -> Work: ...

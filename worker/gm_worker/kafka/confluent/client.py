@@ -17,9 +17,9 @@ from confluent_kafka import (
 )
 
 from gm_worker.kafka.confluent.cluster import ConfluentCluster
-from gm_worker.kafka.confluent.compression import CompressionMeter
 from gm_worker.kafka.confluent.config import consumer_config, producer_config, shared_config
 from gm_worker.kafka.confluent.failures import DENIED, PASSING, checked, checking_settings, translated, within
+from gm_worker.kafka.confluent.meter import FetchMeter
 from gm_worker.kafka.confluent.writer import Writer
 from gm_worker.kafka.contract import (
     BATCH_BYTES,
@@ -27,6 +27,7 @@ from gm_worker.kafka.contract import (
     Batch,
     Bookmark,
     Disconnected,
+    Fetches,
     Headers,
     Limits,
     Listener,
@@ -42,7 +43,7 @@ class ConfluentClient:
         self._group = group or "gm-worker.peek"  # librdkafka has no consumer without one.
         self.cluster = ConfluentCluster(self._config, topic)
         self.largest_request_bytes = int(config.get("message.max.bytes", 0)) or None
-        self._limits, self._meter = Limits(), CompressionMeter()
+        self._limits, self._meter = Limits(), FetchMeter()
         self._listener: Listener | None = None
         self._failure: BaseException | None = None  # Met in a callback, raised when the call returns.
 
@@ -164,8 +165,8 @@ class ConfluentClient:
         end = self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), cached=True)[1]
         return end if end >= 0 else None
 
-    def compression(self) -> float | None:
-        return None if "fetch.max.bytes" in self._config else self._meter.ratio
+    def fetches(self) -> Fetches | None:
+        return None if "fetch.max.bytes" in self._config else self._meter.latest
 
     def headers(self, record: Any) -> Headers:
         with suppress(SystemError, UnicodeError):  # A header's name that is not UTF-8.

@@ -168,7 +168,7 @@ class KafkaPythonClient:
             return self._consumer.highwater(self._place(partition))
         return None
 
-    def compression(self) -> float | None:
+    def fetches(self) -> None:
         return None
 
     def headers(self, record: Any) -> Headers:
