@@ -2,8 +2,11 @@
 
 import argparse
 import sys
+import tempfile
 import time
 from dataclasses import astuple
+from functools import partial
+from pathlib import Path
 
 from devtools.services.kafka import Kafka
 from devtools.services.redis import Redis
@@ -11,8 +14,8 @@ from tests.faults.catalogue import faults_for, inflict
 from tests.faults.rig import Rig
 
 
-def every_fault(rig, rounds):
-    names = faults_for(rig.delivery, rig.client) * rounds
+def every_fault(rig, rounds, *, starting_with=""):
+    names = [name for name in faults_for(rig.delivery, rig.client) if name.startswith(starting_with)] * rounds
     rig.chance.shuffle(names)
     for name in names:
         started = time.monotonic()
@@ -45,23 +48,39 @@ def deaths_on_default_settings(rig, rounds):
 
 QUICK_SWEEP = {"overrides": {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}}
 RUNS = {
-    "exactly-once": (every_fault, 2, QUICK_SWEEP, {"rate": 10_000}),
-    "at-least-once": (every_fault, 1, QUICK_SWEEP, {"rate": 10_000, "delivery": "at-least-once"}),
+    "exactly-once": (every_fault, 4, QUICK_SWEEP, {"rate": 1000}),
+    "at-least-once": (every_fault, 1, QUICK_SWEEP, {"rate": 1000, "delivery": "at-least-once"}),
     "kafka-python": (
         every_fault,
         1,
         QUICK_SWEEP,
-        {"rate": 1000, "delivery": "at-least-once", "client": "kafka-python"},
+        {"rate": 500, "delivery": "at-least-once", "client": "kafka-python"},
     ),
-    "three-nodes": (lost_leaders, 5, {"nodes": 3}, {"rate": 3000, "settings": ()}),
-    "defaults": (deaths_on_default_settings, 2, {}, {"rate": 3000, "settings": ()}),
+    "second-opinion": (
+        partial(every_fault, starting_with="SIGKILL"),
+        1,
+        QUICK_SWEEP,
+        {"rate": 300, "second_opinion": 0.25},
+    ),
+    "three-nodes": (lost_leaders, 4, {"nodes": 3}, {"rate": 1000, "settings": ()}),
+    "leaderless": (lost_leaders, 2, {"nodes": 3}, {"rate": 1000, "settings": (), "input_replicas": 1}),
+    "defaults": (deaths_on_default_settings, 2, {}, {"rate": 1000, "settings": ()}),
 }
+
+
+def with_model(rig_options, folder):
+    if "second_opinion" not in rig_options:
+        return rig_options
+    from tests.teachers import train_with_kept_teacher
+
+    return rig_options | {"model": train_with_kept_teacher(folder)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--run", action="append", choices=RUNS, help="only this run; repeat for several")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rounds", type=int, help="how often to inflict each fault; each run has a default")
     options = parser.parse_args()
     print(
         "| Run | Faults | Posts | Lost | Twice | Unexpected | Out of order "
@@ -72,11 +91,12 @@ def main():
     for name in options.run or RUNS:
         scenario, rounds, cluster, rig_options = RUNS[name]
         with (
+            tempfile.TemporaryDirectory() as scratch,
             Kafka(**cluster) as kafka,
             Redis() as redis,
-            Rig(kafka, redis, seed=options.seed, **rig_options) as rig,
+            Rig(kafka, redis, seed=options.seed, **with_model(rig_options, Path(scratch))) as rig,
         ):
-            faults, note = scenario(rig.start(), rounds)
+            faults, note = scenario(rig.start(), options.rounds or rounds)
             verdict = rig.finish()
         has_failed |= not verdict.holds(rig.delivery)
         print(

@@ -39,11 +39,15 @@ class Verdict:
 
 
 def check(rig):
-    taggers = [Tagger(ModelSettings(model=[name], device="cpu")) for name in rig.model_names]
+    taggers = [
+        Tagger(ModelSettings(model=[str(folder)], device="cpu", second_opinion=rig.second_opinion))
+        for folder in rig.models_served
+    ]
     decode = msgspec.json.Decoder(Result[msgspec.Raw]).decode
     results, letters = (np.zeros(rig.load.sent, int) for _ in range(2))
     newest, checksums = defaultdict(lambda: -1), defaultdict(int)
     out_of_order = wrong_tags = 0
+    unordered = set(rig.unordered)
     messages = read(rig.brokers, rig.output)
     while batch := list(islice(messages, 2000)):
         decoded = [decode(message.value()) for message in batch]
@@ -55,8 +59,11 @@ def check(rig):
         for message, result, number, tags in zip(batch, decoded, numbers, offline, strict=True):
             partition = message.partition()
             checksums[partition] = zlib.crc32(message.value(), checksums[partition])
-            wrong_tags += tuple(result.tags) not in tags or result.source["partition"] != number % PARTITIONS
-            if not results[number]:  # At-least-once may repeat a stretch; first appearances keep their order.
+            wrong_tags += (
+                tuple(result.tags) not in tags or (result.source["partition"] - number) % PARTITIONS != 0
+            )
+            # At-least-once may repeat a stretch; first appearances keep their order.
+            if not results[number] and number not in unordered:
                 out_of_order += number < newest[partition]
                 newest[partition] = number
             results[number] += 1

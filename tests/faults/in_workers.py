@@ -3,9 +3,12 @@
 import signal
 import time
 from contextlib import contextmanager
+from dataclasses import replace
+
+from msgspec import structs
 
 from devtools.workers import wait_for
-from gmcnn.bundle import locate
+from gmcnn.bundle import Bundle
 
 
 @contextmanager
@@ -72,10 +75,20 @@ def fill_producer_queue(rig):
     rig.remove(worker)
 
 
+def save_with_labels_reversed(model, folder):
+    """Another model for the same task, whose tags differ."""
+    bundle = Bundle.load(model)
+    scoring = structs.replace(bundle.manifest.scoring, labels=bundle.manifest.scoring.labels[::-1])
+    replace(bundle, manifest=structs.replace(bundle.manifest, scoring=scoring, base=None)).save(folder)
+    return folder
+
+
 def swap_model(rig):
     rig.busy_worker()
     swaps = [worker.metric("model_swaps_total") for worker in rig.workers]
-    (other,) = {locate(name) for name in rig.model_names} - {rig.model.readlink()}
+    if len(rig.models_served) == 1:
+        rig.models_served.append(save_with_labels_reversed(rig.model, rig.folder / "other"))
+    (other,) = set(rig.models_served) - {rig.model.readlink()}
     (rig.folder / "next").symlink_to(other)
     (rig.folder / "next").replace(rig.model)
     wait_for(

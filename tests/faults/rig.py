@@ -21,8 +21,6 @@ OUTPUT_MAX_BYTES = 100_000
 
 
 class Rig(ExitStack):
-    model_names = ("twitter-sentiment", "weibo-emotion")
-
     def __init__(
         self,
         kafka,
@@ -35,6 +33,8 @@ class Rig(ExitStack):
         settings=QUICK_TIMEOUTS,
         broken="",
         input_replicas=-1,
+        model="twitter-sentiment",
+        second_opinion=0,
     ):
         super().__init__()
         self.kafka, self.redis, self.brokers = kafka, redis, kafka.address
@@ -48,18 +48,13 @@ class Rig(ExitStack):
         self.group = f"gm-worker.{self.output}"
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.model = self.folder / "model"
-        self.model.symlink_to(locate(self.model_names[0]))
+        self.model.symlink_to(locate(model))
+        self.models_served, self.second_opinion = [locate(model)], second_opinion
         # Only the workers go through it, and only on a single node.
         self.proxy = self.enter_context(kafka.proxy()) if "," not in self.brokers else None
         self._options = [
-            *(
-                "--brokers",
-                self.proxy.address if self.proxy else self.brokers,
-                "--input-topic",
-                self.input,
-                "--output-topic",
-                self.output,
-            ),
+            *("--brokers", self.proxy.address if self.proxy else self.brokers),
+            *("--input-topic", self.input, "--output-topic", self.output, "--second-opinion", second_opinion),
             *("--model", self.model, "--device", "cpu", "--delivery", delivery, "--client", client),
             *(f"--kafka={setting}" for setting in settings),
             *(("--redis", redis.url) if redis else ()),

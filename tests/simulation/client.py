@@ -108,7 +108,8 @@ class SimulatedClient:
                 continue
             if not log.start <= offset <= len(log.records):
                 raise OutOfRange("A partition no longer has the next offset.")
-            fetched = log.records[offset : offset + min(self._chance.randint(1, 8), size - len(rows))]
+            count = min(self._chance.randint(1, self.host.fetch_size), size - len(rows))
+            fetched = log.records[offset : offset + count]
             rows += [(value, value, None, partition, at) for at, value in enumerate(fetched, offset) if value]
             self._positions[partition], self._ends[partition] = offset + len(fetched), len(log.records)
         return Batch(*map(list, zip(*rows, strict=True)))

@@ -13,6 +13,8 @@ from tests.simulation.client import SimulatedClient
 class CopyStage:
     """A post is a positive number, and an unreadable message a negative one."""
 
+    slowest_post_s = 0
+
     def __init__(self, output_partitions, batches_in_flight):
         self.destinations = [Destination(OUTPUT, output_partitions, 1 << 20, False)]
         self.batches_in_flight = batches_in_flight
@@ -36,6 +38,7 @@ class Host:
         self._schedule, self._worker_id = schedule, worker_id
         self.world, self.broker, self.chance = schedule.world, schedule.broker, schedule.chance
         self.round_trip_s, self.flush_s = schedule.round_trip_s, schedule.flush_s
+        self.fetch_size = schedule.fetch_size
         self.cut_until, self.is_stopping, self._client = 0.0, False, None
         self._process = self.world.spawn(self._run)
 

@@ -26,6 +26,7 @@ class Schedule:
             since=chance.choice([None, None, None, "latest"]),
         )
         self.round_trip_s = chance.choice([0.001] * 7 + [0.05, 0.25, 1])
+        self.fetch_size = chance.choice([3, 8, 30])
         self.output_partitions = chance.choice([4, 4, 160, 256])
         # A broker may also be slow to acknowledge, which the worker cannot measure beforehand.
         acknowledging_s = chance.choice([0] * 9 + [0.1])

@@ -10,7 +10,8 @@ from devtools.workers import Worker, run, wait_for
 from gm_worker.process.resources import cpu_quota
 from gm_worker.process.supervisor import spread_devices
 from gm_worker.streaming.pace import BatchSize
-from gmcnn.bundle import WEIGHTS, locate
+from gmcnn.bundle import WEIGHTS, Bundle
+from tests.faults.in_workers import save_with_labels_reversed
 from tests.samples import flat_messages
 from tests.streaming.conftest import Stream
 
@@ -120,8 +121,6 @@ def test_a_damaged_model_leaves_the_old_one_serving_until_a_sound_one_arrives(st
         wait_for(lambda: worker.metric("model_load_failures_total"))
         stream.send(flat_messages(1))
         worker.wait_for_metric("tags_total", task="mood")
-        shutil.copytree(locate("weibo-emotion"), folder, dirs_exist_ok=True)
-        worker.wait_for_metric("model", task="emotion")
-        wait_for(lambda: not worker.metric("model", task="mood"))
-        stream.send(flat_messages(1))
-        worker.wait_for_metric("tags_total", task="emotion")
+        old, new = stream.results()[0]["tags"][0]["model"], save_with_labels_reversed(small_model, folder)
+        worker.wait_for_metric("model", fingerprint=Bundle.load(new).fingerprint[:8])
+        assert (worker.metric("model", fingerprint=old), worker.metric("model_swaps_total")) == (0, 1)

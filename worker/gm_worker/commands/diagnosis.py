@@ -15,9 +15,9 @@ from gm_worker.settings.stream import StreamSettings
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.bookmarks import committed_offsets
 from gm_worker.streaming.topics import existing_topic
-from gm_worker.tagging.tagger import ServedModel
+from gm_worker.tagging.tagger import ServedModel, Tagger
 from gm_worker.tagging.vocabulary_cache import check_redis
-from gmcnn.bundle import starter_names
+from gmcnn.bundle import DEFAULT_STARTERS
 from gmcnn.engines.devices import choose_device
 from gmcnn.errors import UserError
 
@@ -36,8 +36,11 @@ def diagnose(settings: Settings) -> Iterator[Check]:
         yield Check("redis", "skipped", "not used without --redis")
     device = _try("device", partial(choose_device, settings.models.device))
     yield device
-    for name in settings.models.model or starter_names():
-        yield _try("model", partial(_load_model, name, device.detail if device.status == "ok" else "cpu"))
+    models = settings.models if device.status == "ok" else settings.models.replace(device="cpu")
+    for name in models.model or DEFAULT_STARTERS:
+        yield _try("model", partial(_load_model, name, models.device))
+    if models.second_opinion:
+        yield _try("second opinion", lambda: f"at most {Tagger(models).slowest_post_s:.2g} s a post")
 
 
 def _try(name: str, check: Callable[[], str]) -> Check:
@@ -114,4 +117,5 @@ def _ping_redis(url: str) -> str:
 def _load_model(name: str, device: str) -> str:
     model = ServedModel(name, device)
     model.warm_up()
-    return f"{name}: {model.task}, {model.fingerprint}, with the {model.classifier.engine.name} engine"
+    device, engine = model.classifier.device, model.classifier.engine.name
+    return f"{name}: {model.task}, {model.fingerprint}, on {device} with the {engine} engine"

@@ -51,6 +51,12 @@ class Metrics(Observer):
             "Unknown words, by what answered: process, redis or resolver.",
             "answered_by",
         )
+        self._second_opinions = counter(
+            "second_opinions",
+            "Posts of a model with a teacher: sure, scored by the teacher, or a copy of one that was.",
+            "task",
+            "outcome",
+        )
         self._events = {name: counter(name, meaning) for name, meaning in EVENTS.items()}
         self._batch_size = Histogram(
             "gm_worker_batch_size",
@@ -123,11 +129,15 @@ class Metrics(Observer):
                 redis=resolver.shared_hits,
                 resolver=resolver.misses,
             )
+            opinion = model.classifier.second_opinion
+            counts.update(opinion.counts if opinion else {})
             new, self._published[model] = counts - self._published.get(model, Counts()), counts
             self._words.labels(model.task).inc(new["words"])
             self._unknown_words.labels(model.task).inc(new["unknown"])
             for source in ("process", "redis", "resolver"):
                 self._lookups.labels(source).inc(new[source])
+            for outcome in ("sure", "scored", "copy") if opinion else ():
+                self._second_opinions.labels(model.task, outcome).inc(new[outcome])
         for labels in served ^ self._served:
             self._model.labels(*labels).set(labels in served)
         self._served = served

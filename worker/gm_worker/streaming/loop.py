@@ -25,6 +25,7 @@ from gm_worker.streaming.work import Stage, Tally, Work
 log = logging.getLogger(__name__)
 
 _IDLE_S = 0.1
+_LONG_BATCH_S = 0.1  # Low, as one message may hold many posts.
 _REWIND_S = 5.0
 _SETTLED_S = 20.0
 
@@ -85,10 +86,12 @@ class Loop:
                 raise Disconnected(f"Every commit fails: {cause}.") from None
 
     def _step(self) -> None:
-        batch = self._poll()
-        is_full = len(batch) >= self._batch_size.wanted
+        size = self._batch_size.within(self._stage.slowest_post_s)
+        batch = self._poll(size)
         is_time_to_look = self._progress.look(batch, in_flight=sum(one.size for one in self._in_flight))
         if batch:
+            if len(batch) * self._stage.slowest_post_s > _LONG_BATCH_S:  # It could outlast the transaction.
+                self._commit()
             self._start(batch)
         if self._probation.has_dropped_batches:
             if not self._probation.is_holding():
@@ -97,19 +100,17 @@ class Loop:
             self._send(keep=self._stage.batches_in_flight if batch else 0)
             if is_time_to_look and not batch and not self.timer.is_running and not self._ledger.to_rewind:
                 self._use_idle_time()
-        if self.timer.is_due(is_behind=is_full):
+        if self.timer.is_due(is_behind=len(batch) >= size):
             self._commit()
 
-    def _poll(self) -> Batch:
+    def _poll(self, size: int) -> Batch:
         ledger, client = self._ledger, self._client
         ledger.to_rewind = {key for key in ledger.to_rewind if not client.seek(key, ledger.committed[key])}
         if ledger.to_rewind and self._now() - self._abandoned_at > _REWIND_S:
             raise Disconnected(f"Partitions {sorted(ledger.to_rewind)} cannot be rewound.")
         idle_s = 0 if self._in_flight else min(self.timer.left_s, _IDLE_S)
         with self._observer.timing("poll"):
-            batch = client.poll(
-                self._batch_size.wanted, idle_s=idle_s, fill_s=self._settings.batch_wait_ms / 1000
-            )
+            batch = client.poll(size, idle_s=idle_s, fill_s=self._settings.batch_wait_ms / 1000)
         if self._was_rebalanced:  # The batch may hold records from before the change.
             self._was_rebalanced = False
             self._settle()

@@ -7,6 +7,7 @@ from gm_worker.streaming.clock import Clock
 
 _FIRST_SIZE = 500  # Until the model has shown its speed.
 _SLOW_S = 1.0
+_SLOWEST_BATCH_S = 5.0
 _MOST_UNCOMMITTED = 50_000  # Well within the producer's queue.
 
 
@@ -16,6 +17,14 @@ class BatchSize:
     def __init__(self, most: int) -> None:
         self._most = most
         self.wanted = min(most, _FIRST_SIZE)
+
+    def within(self, slowest_post_s: float) -> int:
+        """A run of cheap posts says nothing of a batch in which every post needs a second opinion."""
+        return (
+            min(self.wanted, max(int(_SLOWEST_BATCH_S / slowest_post_s), 1))
+            if slowest_post_s
+            else self.wanted
+        )
 
     def learn(self, size: int, seconds: float) -> None:
         """`seconds` is how long a batch of `size` messages took, from its start to its results."""
@@ -30,11 +39,13 @@ class CommitTimer:
 
     def __init__(self, interval_s: float, limits: Limits, clock: Clock) -> None:
         self._interval_s, self._longest_s, self._clock = interval_s, limits.transaction_s / 6, clock
-        self._started_at, self._uncommitted = 0.0, 0
+        self._started_at = self._opened_at = 0.0
+        self._uncommitted = 0
         self.last_commit_s = 0.0
 
     def add(self, messages: int, started_at: float) -> None:
-        self._started_at = self._started_at if self.is_running else started_at
+        if not self.is_running:
+            self._started_at, self._opened_at = started_at, self._clock.monotonic()
         self._uncommitted += messages
 
     def stop(self) -> None:
@@ -46,11 +57,14 @@ class CommitTimer:
 
     @property
     def open_s(self) -> float:
-        return self._clock.monotonic() - self._started_at if self.is_running else 0
+        """About how long the transaction has been open."""
+        return self._clock.monotonic() - self._opened_at if self.is_running else 0
 
     @property
     def left_s(self) -> float:
-        return max(self._interval_s - self.open_s, 0) if self.is_running else math.inf
+        if not self.is_running:
+            return math.inf
+        return max(self._started_at + self._interval_s - self._clock.monotonic(), 0)
 
     def is_due(self, *, is_behind: bool) -> bool:
         """A worker that is behind works for as long as a commit takes, so slow commits carry more."""

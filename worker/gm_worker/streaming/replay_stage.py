@@ -16,6 +16,7 @@ class ReplayStage:
     def __init__(self, source_topic: str, tagging: Stage, client: Client) -> None:
         self._source_topic, self._tagging, self._client = source_topic, tagging, client
         self.destinations, self.batches_in_flight = tagging.destinations, tagging.batches_in_flight
+        self.slowest_post_s = tagging.slowest_post_s
 
     def start(self, batch: Batch) -> Work:
         letters = [Letter.read(self._client.headers(record)) for record in batch.records]

@@ -36,6 +36,10 @@ class TaggingStage:
         self.destinations = [self._output, self._dead_letters]
         self.batches_in_flight = int(any(model.classifier.device != "cpu" for model in tagger.models))
 
+    @property
+    def slowest_post_s(self) -> float:
+        return self._tagger.slowest_post_s
+
     def start(self, batch: Batch) -> Work:
         with self._observer.timing("read"):
             readings = self._reader.read(batch.values)

@@ -35,6 +35,10 @@ class Stage(Protocol):
     destinations: list[Destination]  # The output comes first.
     batches_in_flight: int
 
+    @property
+    def slowest_post_s(self) -> float:
+        """What one post may cost where that is far more than most do, as with a second opinion. Else 0."""
+
     def start(self, batch: Batch) -> Work: ...
 
 
