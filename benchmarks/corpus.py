@@ -13,7 +13,9 @@ from gmcnn.posts.columns import ReadOptions
 from gmcnn.posts.dataset import Dataset, load_dataset
 from gmcnn.posts.reader import Reader
 from gmcnn.posts.rows import read_texts
-from gmcnn.training.vocabulary import detect_languages
+from gmcnn.text.characters import build_character_rules
+from gmcnn.text.languages import detect_languages
+from gmcnn.text.tokenise import Tokeniser
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Corpus:
 
     @cached_property
     def language(self) -> str:
-        return detect_languages(self.train.texts)[0]
+        return detect_languages(self.train.texts, Tokeniser(build_character_rules()))[0]
 
     def distinct_posts(self, seed: int = 0) -> Iterator[str]:
         """No two alike: the first half of one unseen post, then the second half of another."""

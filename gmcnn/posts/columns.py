@@ -60,7 +60,7 @@ def usual_keys(keys: tuple[str, ...], role: Role) -> list[str]:
             key for name in usual.split() for key, own in zip(keys, names, strict=True) if own == name
         ]:
             return found
-    return []
+    return ["data"] if role == "text" and {"id", "data", "label"} <= set(keys) else []  # Older doccano.
 
 
 def is_plain(key: str, role: Role) -> bool:

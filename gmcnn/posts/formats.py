@@ -124,7 +124,8 @@ def sheets(file: BinaryIO) -> dict[str, Table]:
         workbook = calamine.CalamineWorkbook.from_filelike(content)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise UserError(
-            f"The workbook cannot be opened ({error}). Save it again, with no password."
+            f"The workbook cannot be opened ({error}). Save it again, with no password; "
+            "if this is an archive, unpack it."
         ) from error
     visible = calamine.SheetVisibleEnum.Visible
     return {sheet.name: read(sheet.name) for sheet in workbook.sheets_metadata if sheet.visible == visible}

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 _LINES_ENDINGS = {".jsonl", ".ndjson"}
 _TABLE_ENDINGS = {".csv", ".tsv"}
 _CODE_ENDINGS = {
+    ".json",
     ".html",
     ".htm",
     ".xml",
@@ -43,6 +44,7 @@ _CODE_ENDINGS = {
 }
 _LINE_PIECE = 1 << 20
 
+_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 _JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\]]|$)|\[\s*"(?![^"]*"\] +\w))')
 _ARCHIVE_START = re.compile(
     r"\s*(window\.YTD\.\w+\.part\d+|Grailbird\.data\.\w+) *="
@@ -53,7 +55,7 @@ _CODE_START = re.compile(
     r"|(var|let|const) \w+ *=|[\w.]+ *(=\s*|\()[\[{]|CREATE TABLE|INSERT INTO|\[?\{'\w+': )"
 )
 _CODE_LINE = re.compile(
-    r"""\s*(</?[a-zA-Z][\w:-]*[\s>/].*>|</?\w+>|.*[\w)'"];|.*[{}],?|(- +|  +)\w+:( .*)?)\s*"""
+    r"""\s*(</?[a-zA-Z][\w:-]*[\s>/].*>|</?\w+>|.*[\w)'"];|.*[{}],?|(- +|  +)\w+:( .*)?|"\w+" ?: .*)\s*"""
 )
 
 
@@ -90,7 +92,7 @@ def _open_text(text: io.TextIOWrapper, endings: set[str], options: ReadOptions) 
     start, filled = "".join(head), [line for line in head if line.strip()]
     if options.format == "text":
         return Opened("a post a line", _lines(head, text, as_json=False))
-    if "\0" in start:
+    if len(_CONTROL.findall(start)) > 2 + len(start) // 100:
         raise UserError(
             "This is not a text file. Unpack or export it as CSV, xlsx, JSON or Parquet, or give --encoding."
         )
@@ -151,7 +153,7 @@ def _is_document(lines: list[str], endings: set[str]) -> bool:
 def _lines(head: list[str], text: io.TextIOWrapper, *, as_json: bool) -> Iterator[Message]:
     for number, line in enumerate(_whole_lines(head, text), 1):
         if as_json or line.strip():
-            yield Message.of(number, line.removesuffix(",\n") if as_json else line.strip())
+            yield Message.of(number, line.rstrip().removesuffix(",") if as_json else line.strip())
 
 
 def _table(lines: Iterator[str], delimiter: str, options: ReadOptions) -> Iterator[Message]:

@@ -73,12 +73,17 @@ def is_table(lines: list[str], delimiter: str, options: ReadOptions) -> bool:
             or usual_keys(names, "id")
             or usual_keys(names, "label")
         )
-        if (is_named or len(header) == 1) and (place == 0 or is_even):
+        if is_named and (place == 0 or is_even):
             return True
     has_numbers = below and any(
         all(len(row) > 1 and row[end].strip().isdecimal() for row in below) for end in (0, -1)
     )
-    if has_numbers or (is_even and (place is not None or delimiter == "\t" or len(below) >= 8)):
+    is_lone_name = place == 0 and len(header) == 1
+    if (
+        has_numbers
+        or is_lone_name
+        or (is_even and (place is not None or delimiter == "\t" or len(below) >= 8))
+    ):
         raise UserError(
             f"This could be a table, with {delimiter!r} between its cells, or a post on each line. "
             "For a table, give --text-column a name, or a number from 1 if there is no header. "
@@ -148,6 +153,10 @@ def _repeats(values: list[Any], header: list[str], text: int) -> bool:
 def _name_columns(header: list[str], rows: list[list[str]], options: ReadOptions) -> list[str]:
     """With no header and no numbers, the likeliest row, for the error to show."""
     if (text := _text_number(options)) is not None:
+        if rows and len(rows[0]) > 1 and rows[0] == list(map(str, range(len(rows[0])))):
+            raise UserError(
+                "The first row numbers the columns from 0, and options count from 1. Remove that row."
+            )
         # A row that is wider than the others has a delimiter in its text.
         widths = [len(cells) for cells in rows if len(cells) > text and any(cells)]
         return list(map(str, range(1, (len(header) or min(widths, default=0)) + 1)))

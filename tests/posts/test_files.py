@@ -148,7 +148,7 @@ def test_a_last_column_of_text_keeps_its_unquoted_commas(tmp_path):
 
 
 def test_lines_of_plain_text_are_posts(tmp_path):
-    posts = ["[泪] 好难过, 真的", "like, comment, subscribe", "{笑}, third", "text"]
+    posts = ["[泪] 好难过, 真的", "like, comment, subscribe", "{笑}, third", "text", "a\0b"]
     assert [row.text for row in rows_of(write(tmp_path, "a.txt", "\n".join(posts)))] == posts
 
 
@@ -269,6 +269,12 @@ def test_labelled_raw_messages_give_the_text_that_is_served(tmp_path):
         ("a.txt", "<posts>\n<post>hello</post>\n</posts>\n", {"format": "text"}),
         ("a.txt", "INSERT INTO posts VALUES (1, 'hello');\n", {"format": "text"}),
         ("a.txt", "{'id': 1, 'text': 'hello'}\n", {"format": "text"}),
+        (
+            "a.json",
+            '// Exported\n[{"text": "hello"},\n{"text": "again"}\n]\n\n\nend\nof\nfile',
+            {"format": "text"},
+        ),
+        ("a.txt", "comment\nhello\n", {"text_field": "comment"}),
         ("a.yaml", "- id: 1\n  text: hello\n", {"format": "text"}),
         ("a.txt", "like, comment, subscribe\nTired, cold, and hungry\n", {"format": "text"}),
         ("a.txt", "1,hello\n0,what a day\n", {"text_field": "2"}),
@@ -279,7 +285,7 @@ def test_labelled_raw_messages_give_the_text_that_is_served(tmp_path):
             {"sheet": "Sheet1", "text_field": "words"},
         ),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_file_that_could_be_read_two_ways_is_refused_with_a_remedy_that_works(
     tmp_path, name, content, remedy

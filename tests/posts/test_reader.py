@@ -135,6 +135,14 @@ BLUESKY_VIEW = {"uri": "at://did:plc:a/app.bsky.feed.post/1", "cid": "b", "recor
             "new",
         ),
         ({"for_user_id": "1", "tweet_create_events": [{"id_str": "7", "text": "hook"}]}, "7", "hook"),
+        (
+            {"data": {"id": "2", "text": "framed"}, "matching_rules": [], "received_at": "today"},
+            "2",
+            "framed",
+        ),
+        ({"id": 2, "text": "RT @a: cut…", "retweeted_status": {"id": 1, "text": "whole"}}, "2", "whole"),
+        ({"id_str": "2", "full_text": "cut…", "note_tweet": {"text": "whole"}}, "2", "whole"),
+        ({"id": 3, "data": "doccano", "label": ["a"]}, "3", "doccano"),
         ({"id": 8, "annotations": [], "data": {"text": "task"}}, "8", "task"),
         ({"code": 0, "msg": "ok", "data": [{"id": 9, "content": "wrapped"}]}, "9", "wrapped"),
     ],
@@ -162,13 +170,14 @@ def nested(depth):
         (b'{"meta": {"key": 1}, "did": "a", "limit": 9, "blurb": "secret"}', "--text-field"),
         (b'{"text": null}', "is null"),
         (b'{"text": ["secret"]}', "not a string"),
+        (b'{"ok": 1, "data": {"cards": [{"card_type": 9, "blog": "secret"}]}}', "--text-field"),
         (b"null", "--text-field"),
         (b'{"body": "secret", "comment": "secret"}', "'comment' and 'body'"),
         (b'{"text": "' + b"secret" * 200_000 + b'"}', "--max-message-bytes"),
         (b'{"text": "secret", "a":' + b"[" * 200_000, "nested too deeply"),
         (json.dumps(nested(20)).encode(), "envelopes"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_reject_names_its_cause_and_never_quotes_the_post(value, reason):
     (reading,) = readings_of(value, max_bytes=1 << 20)
@@ -252,7 +261,13 @@ def test_a_text_that_debezium_could_not_send_is_no_post():
 
 @pytest.mark.parametrize("key", ["data", "payload", "post", "after", "list"])
 def test_one_common_key_does_not_make_a_message_an_envelope(key):
-    for own in ({"blurb": "words"}, {"id": 1}, {"story": {"blurb": "words"}}):
+    for own in (
+        {"blurb": "words"},
+        {"msg": "words"},
+        {"status": "deleted"},
+        {"id": 1},
+        {"story": {"blurb": "words"}},
+    ):
         assert read(own | {key: {"id": 2, "text": "a button's caption"}})[0][0] == "reject"
 
 

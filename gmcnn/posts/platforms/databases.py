@@ -8,7 +8,7 @@ DEBEZIUM, CANAL, CONNECT = Format("debezium"), Format("canal or maxwell"), Forma
 
 # Debezium sends this for a long Postgres column that an update left unchanged.
 UNAVAILABLE = "__debezium_unavailable_value"
-DELETION_MARKS = frozenset({"__deleted", "__op", "deleted"})
+DELETION_MARKS = frozenset({"__deleted", "__op", "deleted", "is_deleted"})
 
 _TRUE = (True, "true", "True", "TRUE", "1")
 _ROW_CHANGES = ("insert", "update", "delete", "bootstrap-insert", "init")
@@ -19,8 +19,8 @@ def is_marked_deleted(row: Node, reading: Reading) -> bool:
     """Debezium's unwrapped deletes keep their text, and Weibo's stubs hold an apology."""
     if DELETION_MARKS.isdisjoint(row.members):
         return False
-    # `deleted` is too common a name to trust in a message of unknown shape.
-    is_stub = type(reading) is Post and row.value("deleted") in _TRUE
+    # These two names are too common to trust in a message of unknown shape.
+    is_stub = type(reading) is Post and (row.value("deleted") in _TRUE or row.value("is_deleted") in _TRUE)
     return is_stub or row.value("__deleted") in _TRUE or row.value("__op") == "d"
 
 

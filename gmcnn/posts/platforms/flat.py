@@ -42,9 +42,15 @@ def read_named(node: Node) -> Post | Reject | None:
     if len(texts) > 1:
         return Reject(reason=rivalry(list(texts), "text"))
     if not texts:
-        return Reject(reason=f"{keys[0]!r} is null, or not a string") if keys else None
+        return Reject(reason=_not_text(node, keys[0])) if keys else None
     (text,) = texts.values()
     return Post(None, plain_text(text), language_of(node.value("lang") or node.value("language")))
+
+
+def _not_text(node: Node, key: str) -> str:
+    if node.value(key) is None:
+        return f"{key!r} is null"
+    return f"{key!r} is not a string; give --text-field, or from pandas write JSON with orient='records'"
 
 
 def language_of(stated: object) -> str | None:

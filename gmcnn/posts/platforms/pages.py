@@ -1,5 +1,7 @@
 """Answers of APIs that hold a post or a list of posts, and Label Studio's tasks."""
 
+from collections.abc import Sequence
+
 from gmcnn.posts.node import Node
 from gmcnn.posts.platforms import weibo, x
 from gmcnn.posts.platforms.shape import Inner, Shape, holds
@@ -15,7 +17,9 @@ _WEIBO_PAGING = (
 )
 # What may stand beside the posts: the paging of X, Twitter and Bluesky, and why a post is in a Bluesky feed.
 _PAGING = f"{x.FRAME_KEYS} search_metadata cursor hitsTotal $type"
-_BESIDE = {*_HOLDERS, *_PAGING.split(), "code", "status", "msg", "reason", "reply", "feedContext", "reqId"}
+_BESIDE = {*_HOLDERS, *_PAGING.split(), "reason", "reply", "feedContext", "reqId"}
+_STRUCTURES = (*_HOLDERS, *x.FRAME_KEYS.split(), "reason", "reply")
+_SUCCESS = ("", "ok", "OK", "success", "Success", "成功")
 
 
 def _holders(node: Node, names: tuple[str, ...]) -> list[Node]:
@@ -30,17 +34,34 @@ def read_weibo_page(node: Node) -> Inner | Skip | None:
     return Inner(_posts_in(holders[0]), "weibo")
 
 
+def read_x_page(node: Node) -> Inner | None:
+    data = bytes(node.members["data"])
+    has_signature = b'"edit_history_' in data or not node.members.keys().isdisjoint(
+        ("matching_rules", "includes")
+    )
+    is_from_x = has_signature or node.members.keys() <= set(x.FRAME_KEYS.split())
+    return (
+        Inner(holders, "x")
+        if is_from_x and (holders := _holders(node, ("data",))) and not _has_words(node, _STRUCTURES)
+        else None
+    )
+
+
 def read_page(node: Node) -> Inner | None:
     """With no signature to go by, there must be nothing beside the posts that could be a text."""
     holders = _holders(node, _HOLDERS)
-    others = node.members.keys() - _BESIDE
-    if len(holders) != 1 or any(type(node.value(key)) in (str, dict, list) for key in others):
-        return None
-    (holder,) = holders
-    if holder.content == [] and any(holds(node, key, str) for key in node.members.keys() - {"cursor"}):
-        return None
-    is_from_x = holder.key == "data" and node.members.keys() <= set(x.FRAME_KEYS.split())
-    return Inner(_posts_in(holder), "x" if is_from_x else None)
+    others = [node.value(key) for key in node.members.keys() - _BESIDE]
+    is_alone = all(type(value) not in (str, dict, list) or value in _SUCCESS for value in others)
+    return (
+        Inner(_posts_in(holders[0]))
+        if len(holders) == 1 and is_alone and not _has_words(node, _STRUCTURES)
+        else None
+    )
+
+
+def _has_words(node: Node, keys: Sequence[str]) -> bool:
+    """Whether a key that should hold a structure holds a string."""
+    return any(type(node.child(key).opened().content) is str for key in keys if key in node.members)
 
 
 def _posts_in(holder: Node) -> list[Node]:
@@ -60,5 +81,6 @@ ENVELOPES = [
         read_weibo_page,
         keys=_WEIBO_PAGING,
     ),
+    Shape(x.X, "data", read_x_page, keys=x.FRAME_KEYS),
     Shape(PAGE, ",".join(_HOLDERS), read_page, keys=_PAGING),
 ]

@@ -29,6 +29,7 @@ class Tweet(Struct, gc=False):
     full_text: str | None = None
     lang: str | None = None
     extended_tweet: "Tweet | None" = None
+    note_tweet: "Tweet | None" = None
     retweeted_status: "Tweet | None" = None
 
 
@@ -45,8 +46,17 @@ def read_tweet(tweet: Tweet) -> Post | None:
 
 
 def _whole_text(tweet: Tweet) -> str | None:
-    extended = tweet.extended_tweet.full_text if tweet.extended_tweet else None
-    return extended or tweet.full_text or (tweet.full_text if tweet.text is None else tweet.text)
+    longer = tweet.note_tweet or tweet.extended_tweet
+    return (
+        (longer and _whole_text(longer))
+        or tweet.full_text
+        or (tweet.full_text if tweet.text is None else tweet.text)
+    )
+
+
+def read_retweet(tweet: Tweet) -> Post | None:
+    """With so few keys, only its text tells it from a Weibo repost."""
+    return read_tweet(tweet) if (tweet.text or "").startswith("RT @") else None
 
 
 def read_scraped(tweet: Scraped) -> Post:
@@ -91,6 +101,7 @@ POSTS = [
         read_tweet,
         Tweet,
     ),
+    Shape(TWITTER, "text retweeted_status", read_retweet, Tweet),
 ]
 ASSUMED = Shape(TWITTER, "text", read_tweet, Tweet)
 ENVELOPES = [

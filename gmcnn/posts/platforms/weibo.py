@@ -117,7 +117,11 @@ def statuses_in(cards: Node) -> list[Node]:
 
 
 def _is_card(node: Node) -> bool:
-    return not node.members.keys().isdisjoint(("card_type", "card_group", "mblog"))
+    """Type 9 is a status, so one that lacks its `mblog` is no card that we know."""
+    return not node.members.keys().isdisjoint(("card_group", "mblog")) or node.value("card_type") not in (
+        None,
+        9,
+    )
 
 
 POSTS = [
