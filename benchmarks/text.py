@@ -83,7 +83,7 @@ def homophones(options: argparse.Namespace) -> None:
     key_word, rows = re.compile("|".join(sorted(_key_words(model, train), key=len, reverse=True))), []
     for name, disguise in disguises.items():
         texts = [key_word.sub(disguise, text) for text in test.texts]
-        rows.append((name, f"{100 * evaluate(model, replace(test, texts=texts)).summary['macro_f1']:.1f}"))
+        rows.append((name, f"{100 * evaluate(model, replace(test, texts=texts)).summary()['macro_f1']:.1f}"))
     print_table(("Key words", "Macro-F1"), rows)
 
 
