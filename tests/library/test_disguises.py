@@ -6,6 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import gmcnn
+from gmcnn.bundle import Bundle
+from gmcnn.explanation import Explainer
 from gmcnn.text.characters import build_character_rules
 from gmcnn.text.encoder import RESERVED_WORDS, Encoder, TextSettings
 from gmcnn.text.packing import pack
@@ -82,3 +85,8 @@ PIECES = st.sampled_from([*"sthia1$*!-. 辣鸡饿心", "pid", "stu", "la", "ji",
 @given(st.lists(st.lists(PIECES, max_size=30).map("".join), max_size=5))
 def test_a_post_is_read_alike_alone_and_in_a_batch(posts):
     assert read(*posts) == [read(post)[0] for post in posts]
+
+
+def test_an_explanation_shows_a_disguised_word_whole():
+    explainer = Explainer(gmcnn.load("twitter-sentiment"), Bundle.load("twitter-sentiment"))
+    assert "t e r r i b l e" in explainer.explain("the tram was t e r r i b l e", "negative")[0].text
