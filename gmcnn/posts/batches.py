@@ -40,7 +40,8 @@ class Readings:
 
 class BatchReader:
     def __init__(self, options: ReadOptions) -> None:
-        self._reader, self._flat = Reader(options), FlatBatchReader(options)
+        self._reader = Reader(options)
+        self._flat = FlatBatchReader(self._reader)
 
     def read(self, messages: Sequence[bytes | None]) -> Readings:
         readings = self._read_flat(messages) or self._read_each(messages)
@@ -52,7 +53,6 @@ class BatchReader:
         reader = self._reader
         if not (posts := self._flat.read(messages)):
             return None
-        reader.unmatched = {path: option for path, option in reader.unmatched.items() if option == "--keep"}
         fields = (
             [reader.kept_fields(Post(source=message)) for message in messages]
             if reader.options.keep

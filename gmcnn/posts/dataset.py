@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -146,7 +145,7 @@ def _collect(name: str, rows: Iterator[Row], options: ReadOptions) -> Dataset:
                 unlabelled.append(post.text.strip())
             else:
                 texts.append(post.text.strip())
-                raw_labels.append(tuple(map(sys.intern, labels)))
+                raw_labels.append(labels)
         for path in reader.unmatched:
             keys = listed(list(head[0].reading.node.members))
             raise UserError(f"{name}: --label-column {path} matches nothing. The posts have {keys}.")
@@ -163,8 +162,8 @@ def _collect(name: str, rows: Iterator[Row], options: ReadOptions) -> Dataset:
     spelling = _commonest_spellings(Counter(chain.from_iterable(raw_labels)))
     if not options.label_separator:
         _refuse_joined_labels(name, set(spelling.values()))
-    merged = [tuple(dict.fromkeys(spelling[label] for label in labels)) for labels in raw_labels]
-    return Dataset(name, texts, merged, unlabelled, dict(left_out))
+    merged = {labels: tuple(dict.fromkeys(spelling[label] for label in labels)) for labels in set(raw_labels)}
+    return Dataset(name, texts, [merged[labels] for labels in raw_labels], unlabelled, dict(left_out))
 
 
 def _label_reader(name: str, head: list[Row], options: ReadOptions) -> LabelReader:

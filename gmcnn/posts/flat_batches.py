@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import repeat
+from itertools import permutations, repeat
 from operator import attrgetter, contains
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from gmcnn.posts.columns import ReadOptions, usual_keys
 from gmcnn.posts.platforms import flat
 from gmcnn.posts.platforms.databases import DELETION_MARKS, UNAVAILABLE
 from gmcnn.posts.platforms.weibo import PUSH
+from gmcnn.posts.reader import Reader
 from gmcnn.posts.reading import UNREADABLE
 from gmcnn.posts.shapes import SIGNATURE_KEYS, candidates
 
@@ -34,12 +35,18 @@ class _Plan(NamedTuple):
 
 
 class FlatBatchReader:
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._options = reader, reader.options
         self._plan: _Plan | None = None
 
     def read(self, messages: Sequence[Any]) -> FlatPosts | None:
         """None if any message needs more care."""
+        if (posts := self._read(messages)) and self._reader.unmatched:
+            for path in (self._options.text_field, self._options.id_field):
+                self._reader.unmatched.pop(path or "", None)
+        return posts
+
+    def _read(self, messages: Sequence[Any]) -> FlatPosts | None:
         try:
             if max(map(len, messages)) > self._options.max_bytes:
                 return None
@@ -76,29 +83,18 @@ def _decode_all(plan: _Plan, messages: Sequence[bytes]) -> FlatPosts | None:
 @lru_cache(64)
 def _plan(keys: tuple[str, ...], options: ReadOptions) -> _Plan | None:
     """For messages with any of these keys and no other. None unless all such are flat, and read alike."""
-    shapes = candidates(SIGNATURE_KEYS.intersection(keys), options.format, None)
     texts = [options.text_field] if options.text_field else usual_keys(keys, "text")
     ids = [options.id_field] if options.id_field else usual_keys(keys, "id")[:1]
-    # Weibo's push has `text` as its signature, but only as an object.
-    is_flat = all(shape.format is flat.FLAT or (shape is PUSH and texts == ["text"]) for shape, *_ in shapes)
-    if (
-        not is_flat
-        or options.format == "text"
-        or len(texts) != 1
-        or texts == ids
-        or DELETION_MARKS.intersection(keys)
-    ):
-        return None
-    if not options.id_field and "id" in keys and ids != ["id"]:  # Which one counts depends on the shape.
-        return None
     languages = [key for key in flat.LANGUAGE_KEYS if key in keys][:1]
-    wanted = {texts[0]: str} | dict.fromkeys(ids, str | int) | dict.fromkeys(languages, Any)
-    struct, attributes = _struct(
-        {(key,) if key in keys else tuple(key.split(".")): kind for key, kind in wanted.items()}, keys
-    )
-    if len(attributes) < len(wanted):  # One path leads through another.
+    has_rival_ids = not options.id_field and "id" in keys and ids != ["id"]
+    if len(texts) != 1 or has_rival_ids or not _are_flat(keys, texts[0], options.format):
         return None
-    text, *others = map(attrgetter, attributes)
+    paths = [(path,) if path in keys else tuple(path.split(".")) for path in (*texts, *ids, *languages)]
+    if any(first == second[: len(first)] for first, second in permutations(paths, 2)):
+        return None
+    kinds = [str, *[str | int] * len(ids), *[Any] * len(languages)]
+    struct = _struct(dict(zip(paths, kinds, strict=True)), keys)
+    text, *others = (attrgetter(".".join(map(_attribute, path))) for path in paths)
     return _Plan(
         msgspec.json.Decoder(struct).decode,
         text,
@@ -107,20 +103,28 @@ def _plan(keys: tuple[str, ...], options: ReadOptions) -> _Plan | None:
     )
 
 
-def _struct(wanted: dict[tuple[str, ...], Any], known: Sequence[str] = ()) -> tuple[type, list[str]]:
-    """A struct with the wanted paths, and each one's attribute. With `known`, it takes no other key."""
-    keys = list(dict.fromkeys([*known, *(path[0] for path in wanted)]))
-    fields: list[Any] = []
-    attributes: dict[tuple[str, ...], str] = {}
-    for number, key in enumerate(keys):
+def _are_flat(keys: tuple[str, ...], text_key: str, pinned: str) -> bool:
+    shapes = [candidate.shape for candidate in candidates(SIGNATURE_KEYS.intersection(keys), pinned, None)]
+    # Weibo's push has `text` as its signature, but only where that is an object.
+    is_flat = all(shape.format is flat.FLAT or (shape is PUSH and text_key == "text") for shape in shapes)
+    return is_flat and pinned != "text" and DELETION_MARKS.isdisjoint(keys)
+
+
+def _struct(wanted: dict[tuple[str, ...], Any], known: Sequence[str] = ()) -> type:
+    """A struct with a value of the wanted type at each path. With `known`, it takes no other key."""
+    kinds: dict[str, Any] = dict.fromkeys(known, Raw)
+    for key in dict.fromkeys(path[0] for path in wanted):
         below = {path[1:]: kind for path, kind in wanted.items() if path[0] == key}
-        kind, inner = (below.get((), Raw), [""]) if () in below or not below else _struct(below)
-        fields.append((f"key_{number}", kind) if kind not in (Raw, Any) else (f"key_{number}", kind, None))
-        attributes |= {
-            (key, *path): f"key_{number}.{name}".rstrip(".") for path, name in zip(below, inner, strict=False)
-        }
-    rename = {f"key_{number}": key for number, key in enumerate(keys)}
-    struct = msgspec.defstruct(
+        kinds[key] = below.get(()) or _struct(below)
+    fields = [
+        (_attribute(key), kind, None) if kind in (Raw, Any) else (_attribute(key), kind)
+        for key, kind in kinds.items()
+    ]
+    rename = {_attribute(key): key for key in kinds}
+    return msgspec.defstruct(
         "Flat", fields, rename=rename, kw_only=True, gc=False, forbid_unknown_fields=bool(known)
     )
-    return struct, [attributes[path] for path in wanted if path in attributes]
+
+
+def _attribute(key: str) -> str:
+    return f"key_{key.encode().hex()}"

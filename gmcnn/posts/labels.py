@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gmcnn.errors import UserError
 from gmcnn.posts.columns import ReadOptions, comparable, listed, usual_label
@@ -12,7 +13,7 @@ _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(-?\d+(?:\.\d+)?)""")
 _PRINTED_LIST = re.compile(rf"[\[({{][\s,]*+(?:(?:{_ITEM.pattern})[\s,]*+)*+[\])}}]")
 _YES, _NO = {"1", "true", "yes", "y", "x", "是", "✓", "√"}, {"0", "false", "no", "n", "否", ""}
 
-Labels = list[str] | None  # None where nobody has labelled the post.
+Labels = tuple[str, ...] | None  # None where nobody has labelled the post.
 
 
 class BadLabel(Exception):
@@ -44,18 +45,16 @@ class LabelReader:
         if len(self.fields) > 1:
             return self._from_columns(post)
         (field,) = self.fields
-        labels = (
-            self._from_answers(post, field)
-            if field in self._questions
-            else _labels_in(self._find(post, field))
-        )
-        parts = (
-            [part for label in labels for part in label.split(self._separator)] if self._separator else labels
-        )
-        return [" ".join(part.split()) for part in parts if part.strip()] or None
+        if field in self._questions:
+            return _tidied(self._from_answers(post, field), self._separator)
+        cell = post.members.get(field) or (found.json if (found := post.find(field)) else None)
+        if cell is None:
+            return None
+        self.unmatched.discard(field)
+        return _from_cell(bytes(cell), self._separator)
 
     def _find(self, post: Node, field: str) -> Node | None:
-        if found := post.child(field) if field in post.members else post.find(field):
+        if found := post.at(field) or post.find(field):
             self.unmatched.discard(field)
         return found
 
@@ -68,7 +67,7 @@ class LabelReader:
         if not set(cells) <= _YES | _NO:
             raise BadLabel("with several --label-column, each must hold 1 or 0, true or false, or yes or no")
         return (
-            [field for field, cell in zip(self.fields, cells, strict=True) if cell in _YES]
+            tuple(field for field, cell in zip(self.fields, cells, strict=True) if cell in _YES)
             if any(cells)
             else None
         )
@@ -79,6 +78,16 @@ class LabelReader:
         if len(set(map(frozenset, answers))) > 1:
             raise BadLabel("its annotations disagree")
         return answers[0]
+
+
+@lru_cache(4096)
+def _from_cell(cell: bytes, separator: str | None) -> Labels:
+    return _tidied(_labels_in(Node(cell)), separator)
+
+
+def _tidied(labels: list[str], separator: str | None) -> Labels:
+    parts = [part for label in labels for part in label.split(separator)] if separator else labels
+    return tuple(" ".join(part.split()) for part in parts if part.strip()) or None
 
 
 def _answers(post: Node) -> dict[str, list[list[str]]]:

@@ -3,23 +3,28 @@
 import logging
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gmcnn.errors import UserError
 from gmcnn.posts.columns import listed, usual_keys
 from gmcnn.posts.files import open_bytes
+from gmcnn.posts.flat_batches import FlatBatchReader
 from gmcnn.posts.garbling import is_garbled
 from gmcnn.posts.kinds import open_messages
+from gmcnn.posts.platforms.flat import FLAT
 from gmcnn.posts.reader import Reader
 from gmcnn.posts.reading import Post, Reading, Reject
 from gmcnn.posts.tables import Message
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+
 _ROWS_INSPECTED = 200
+_BYTES_PER_BATCH = 16 << 20
 _EXCELS_DIGITS = 15
 _EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?[12]\d")
 
@@ -58,10 +63,36 @@ def read_texts(path: str | Path, reader: Reader) -> list[str]:
 
 
 def rows_of(messages: Iterable[Message], reader: Reader, *, is_document: bool = False) -> Iterator[Row]:
-    read = reader.read_each if is_document else reader.read
-    for number, content, fault in messages:
-        for reading in read(content):
-            yield Row(number, Reject(reading.id, reason=fault, source=content) if fault else reading)
+    read, flat_reader = reader.read_each if is_document else reader.read, FlatBatchReader(reader)
+    for batch in in_batches(messages, _ROWS_INSPECTED, lambda message: len(message.content)):
+        numbers, contents, faults = zip(*batch, strict=True)
+        if not any(faults) and (posts := flat_reader.read(contents)):
+            columns = (
+                posts.ids,
+                posts.texts,
+                posts.languages or repeat(None),
+                repeat(None),
+                repeat(FLAT),
+                contents,
+            )
+            yield from map(Row, numbers, map(Post, *columns))
+            continue
+        for number, content, fault in batch:
+            for reading in read(content):
+                yield Row(number, Reject(reading.id, reason=fault, source=content) if fault else reading)
+
+
+def in_batches(items: Iterable[Item], count: int, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Closed by count or by size in bytes, so that memory stays flat on very long rows too."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if len(batch) == count or size > _BYTES_PER_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _chosen_columns(readings: list[Reading], reader: Reader) -> str:

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
+import msgspec
+
 from gmcnn.errors import UserError
 from gmcnn.posts.columns import ReadOptions, comparable, is_plain, listed, rivalry, usual_keys
 from gmcnn.posts.formats import Cells, Table, delimited
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 ROWS_SEARCHED = 30
 
 _DELIMITERS = ",\t;|"
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode = msgspec.json.Encoder().encode
 
 
 class Message(NamedTuple):
@@ -30,9 +32,13 @@ class Message(NamedTuple):
 
     @classmethod
     def of(cls, number: int, content: str | Mapping[str, Any], fault: str | None = None) -> "Message":
-        text = content if isinstance(content, str) else _encode(content)
+        if not isinstance(content, str):
+            try:
+                return cls(number, _encode(content), fault)
+            except UnicodeError:
+                content = json.dumps(content, ensure_ascii=False)
         # Bytes that did not fit the file's encoding come back, for the reader to reject.
-        return cls(number, text.encode(errors="surrogateescape"), fault)
+        return cls(number, content.encode(errors="surrogateescape"), fault)
 
 
 def plain(cell: object, encoding: str = "utf-8") -> Any:
@@ -41,7 +47,7 @@ def plain(cell: object, encoding: str = "utf-8") -> Any:
         return cell.strip()
     if isinstance(cell, bytes):
         return cell.decode(encoding, "surrogateescape")
-    if isinstance(cell, Mapping):
+    if isinstance(cell, dict):
         return {str(key): plain(value, encoding) for key, value in cell.items()}
     if isinstance(cell, Collection):
         return [plain(item, encoding) for item in cell]
@@ -128,7 +134,7 @@ def table_messages(table: Table, options: ReadOptions, delimiter: str = "") -> I
     for number, cells in chain(head, table):
         if takes_the_rest and len(cells) > width:
             cells = [*cells[:text], _rest(cells, text, delimiter)]
-        values = [*map(plain, cells), *[""] * (width - len(cells))]
+        values = [*map(str.strip if delimiter else plain, cells), *[""] * (width - len(cells))]
         if not any(values) or _repeats(values, header, text):
             continue
         if delimiter and any(values[width:]):

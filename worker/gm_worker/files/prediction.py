@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,10 +14,8 @@ from gmcnn.classifier import BATCH_SIZE
 from gmcnn.explanation import Explainer
 from gmcnn.posts.batches import Readings
 from gmcnn.posts.reader import KEEP_ALIVE, Reader
-from gmcnn.posts.rows import Row
+from gmcnn.posts.rows import Row, in_batches
 from gmcnn.text.packing import MAX_CHARACTERS
-
-_BYTES_PER_BATCH = 16 << 20
 
 
 class FileSource(msgspec.Struct, gc=False):
@@ -38,7 +35,8 @@ class Predictor:
 
     def predict(self, rows: Iterable[Row], file: str | None) -> Iterator[Predictions]:
         """In batches, in order. A blank line is no row."""
-        for batch in _batches(row for row in rows if row.reading.reason != KEEP_ALIVE):
+        filled = (row for row in rows if row.reading.reason != KEEP_ALIVE)
+        for batch in in_batches(filled, BATCH_SIZE, lambda row: len(row.reading.json)):
             readings = Readings.of([row.reading for row in batch], self._reader)
             tagged = self.tagger.submit(
                 readings.texts, languages=readings.languages, platforms=readings.platforms
@@ -61,17 +59,3 @@ class Predictor:
     def _explain(self, text: str, tag: TaskTag) -> dict[str, Any]:
         phrases = self._explainers[tag.model].explain(text, tag.label)
         return {"task": tag.task, "label": tag.label, "phrases": [phrase._asdict() for phrase in phrases]}
-
-
-def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
-    """Closed by count or by size, so that memory stays flat on very long rows too."""
-    while True:
-        batch, size = [], 0
-        for row in islice(rows, BATCH_SIZE):
-            batch.append(row)
-            size += len(row.reading.json)
-            if size > _BYTES_PER_BATCH:
-                break
-        if not batch:
-            return
-        yield batch
