@@ -1,6 +1,6 @@
 # From the repository's root:
-#   docker build -f deploy/Dockerfile -t gm-worker:0.1.0 .
-#   docker build -f deploy/Dockerfile -t gm-worker:0.1.0-cuda --target cuda .
+#   docker build -f deploy/Dockerfile -t gm-worker:0.2.0 .
+#   docker build -f deploy/Dockerfile -t gm-worker:0.2.0-cuda --target cuda .
 FROM python:3.13-slim AS base
 # numba keys its cache by CPU, so kernels compiled ahead must name one. This is any x86 with AVX2.
 # On Arm, build with --build-arg CPU=generic.

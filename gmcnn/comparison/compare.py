@@ -32,7 +32,7 @@ HEADINGS = ("Model", "Accuracy", "Macro-F1", "Macro-recall", "Training (s)", "Po
 _TIMED_POSTS = 2000
 
 
-class Outcome(msgspec.Struct):
+class RunScores(msgspec.Struct):
     accuracy: float
     macro_f1: float
     macro_recall: float
@@ -44,7 +44,7 @@ class Outcome(msgspec.Struct):
 
 class Standing(NamedTuple):
     entry: str
-    runs: list[Outcome]
+    runs: list[RunScores]
 
     def mean(self, figure: str) -> float:
         return mean(getattr(run, figure) for run in self.runs)
@@ -83,7 +83,7 @@ class Comparison:
             self._check(entry)
         self.folder.mkdir(parents=True, exist_ok=True)
         standings = [
-            Standing(entry, [self._outcome(entry, seed, progress) for seed in range(seeds)])
+            Standing(entry, [self._run_once(entry, seed, progress) for seed in range(seeds)])
             for entry in entries
         ]
         return sorted(standings, key=lambda standing: -standing.mean("macro_f1"))
@@ -112,7 +112,7 @@ class Comparison:
         }
         return replace(self.settings, arch=name, network=network, seed=seed, **own)
 
-    def _outcome(self, entry: str, seed: int, progress: Progress) -> Outcome:
+    def _run_once(self, entry: str, seed: int, progress: Progress) -> RunScores:
         data = [
             (dataset.texts, dataset.labels) for dataset in filter(None, (self.train, self.dev, self.test))
         ]
@@ -121,19 +121,19 @@ class Comparison:
         file = self.folder / f"{name}-{seed}-{digest[:12]}.json"
         if not file.exists():
             run = self._run_architecture if name in ARCHITECTURES else self._run_baseline
-            outcome = run(entry, seed, lambda doing, share: progress(f"{entry}, seed {seed}: {doing}", share))
+            scores = run(entry, seed, lambda doing, share: progress(f"{entry}, seed {seed}: {doing}", share))
             log.info(
                 "%s, seed %d: accuracy %.1f, macro-F1 %.1f",
                 entry,
                 seed,
-                100 * outcome.accuracy,
-                100 * outcome.macro_f1,
+                100 * scores.accuracy,
+                100 * scores.macro_f1,
             )
-            file.with_suffix(".part").write_bytes(msgspec.json.encode(outcome))
+            file.with_suffix(".part").write_bytes(msgspec.json.encode(scores))
             file.with_suffix(".part").replace(file)
-        return msgspec.json.decode(file.read_bytes(), type=Outcome)
+        return msgspec.json.decode(file.read_bytes(), type=RunScores)
 
-    def _run_architecture(self, entry: str, seed: int, progress: Progress) -> Outcome:
+    def _run_architecture(self, entry: str, seed: int, progress: Progress) -> RunScores:
         started = time.perf_counter()
         bundle = train_model(self.train, self.dev, self._settings(entry, seed), progress=progress).bundle
         training_s = time.perf_counter() - started
@@ -141,14 +141,14 @@ class Comparison:
         size = len(msgspec.json.encode(bundle.words))
         size += sum(tensor.nbytes for tensor in bundle.tensors.values())
         speed = self._speed(classifier.classify)
-        return Outcome(
+        return RunScores(
             **evaluate(classifier, self.test).summary(),
             training_s=training_s,
             posts_per_s=speed,
             size_bytes=size,
         )
 
-    def _run_baseline(self, entry: str, seed: int, progress: Progress) -> Outcome:
+    def _run_baseline(self, entry: str, seed: int, progress: Progress) -> RunScores:
         progress("Training", 0)
         name, _, features = entry.partition(":")
         labels = self.train.label_names
@@ -163,7 +163,7 @@ class Comparison:
         scores = summarise(
             self.test.truth(labels), np.eye(len(labels), dtype=bool)[fitted.predict(self.test.texts)]
         )
-        return Outcome(**scores, training_s=training_s, posts_per_s=speed, size_bytes=fitted.size_bytes)
+        return RunScores(**scores, training_s=training_s, posts_per_s=speed, size_bytes=fitted.size_bytes)
 
     def _speed(self, classify: Callable[[Sequence[str]], object]) -> float:
         """Texts to labels, for each second of one core, on posts that no cache has seen."""

@@ -2,7 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, disruption-budget.yaml, scaling.yaml]
 images:
-  - {name: gm-worker, newName: registry.example/gm-worker, newTag: 0.1.0}
+  - {name: gm-worker, newName: registry.example/gm-worker, newTag: 0.2.0}
 configMapGenerator:
   - name: gm-worker
     literals:
