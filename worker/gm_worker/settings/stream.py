@@ -30,7 +30,9 @@ class InputSettings(Section, frozen=True):
 class OutputSettings(Section, frozen=True):
     """`dead-letters show` needs only one of the two topics."""
 
-    output_topic: Topic | None = Field(None, description="The topic for results. Created if missing.")
+    output_topic: Topic | None = Field(
+        None, description="The topic for results, created if missing. Required."
+    )
     dead_letter_topic: Topic | None = Field(
         None, description="The topic for unreadable messages. Default: the output's name plus .dead-letters."
     )
