@@ -15,6 +15,7 @@ PerPost = Sequence[str | None] | None
 _LEAST_SHARE, _FEWEST_POSTS = 0.03, 3  # Of a training set, for each language after its first.
 _MOST_POSTS_SAMPLED = 20_000
 _OLD_WORDS_SAMPLED, _OLD_RUN = 2000, 8
+_OLD_LEAST_SHARE = 0.01  # Lower, as only some of a language's words give it away.
 
 
 def language_set(codes: Iterable[str]) -> int:
@@ -66,7 +67,7 @@ def _fit(parts: Parts, languages: int, fits: np.ndarray) -> None:
 def detect_languages(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[str, ...]:
     """A training set's languages, commonest first, by wordfreq's codes. "und" is any that it lacks."""
     sample = texts[:: len(texts) // _MOST_POSTS_SAMPLED + 1]
-    return _cover(sample, np.ones(len(sample)), tokeniser, least_weight=_FEWEST_POSTS)
+    return _cover(sample, np.ones(len(sample)), tokeniser, max(_LEAST_SHARE * len(sample), _FEWEST_POSTS))
 
 
 def format_1_languages(listed: Sequence[str], words: Sequence[str], tokeniser: Tokeniser) -> tuple[str, ...]:
@@ -79,20 +80,18 @@ def format_1_languages(listed: Sequence[str], words: Sequence[str], tokeniser: T
         return (*listed, *(LANGUAGES[:CHINESE_LANGUAGE] if "en" in listed else ("ja",)))
     # Single words show each of several languages, and runs of them one that has no list.
     runs = [" ".join(common[start : start + _OLD_RUN]) for start in range(0, len(common), _OLD_RUN)]
-    found = [
-        language
-        for texts in (common, runs)
-        for language in _cover(texts, 1 / (np.arange(len(texts)) + 20), tokeniser, least_weight=0)
-    ]
+    found: list[str] = []
+    for texts in (common, runs):
+        weights = 1 / (np.arange(len(texts)) + 20)  # By Zipf's law.
+        found += _cover(texts, weights, tokeniser, _OLD_LEAST_SHARE * weights.sum())
     return tuple(dict.fromkeys([*listed, *found]))
 
 
 def _cover(
-    texts: Sequence[str], weights: np.ndarray, tokeniser: Tokeniser, *, least_weight: float
+    texts: Sequence[str], weights: np.ndarray, tokeniser: Tokeniser, least_weight: float
 ) -> tuple[str, ...]:
     """Adds the commonest language among the parts that cannot be read yet, while enough of them are left."""
     parts = PostLanguages(tokeniser.tokenise(pack(texts)), tokeniser).parts
-    least_weight = max(least_weight, _LEAST_SHARE * weights.sum())
     shares = parts.sizes / parts.sizes.sum(axis=1, keepdims=True) * (parts.possible != ANY_LANGUAGE)
     weights, possible = (weights[:, None] * shares).ravel(), parts.possible.ravel()
     chosen: list[str] = []

@@ -5,6 +5,7 @@ import json
 import msgspec
 import numpy as np
 import pytest
+import wordfreq
 
 import gmcnn
 from gm_worker.settings.models import ModelSettings
@@ -147,3 +148,11 @@ def test_format_1_called_every_other_language_english(language):
     words = [*RESERVED_WORDS, *TOKENISER.tokenise(pack([SENTENCES[language]])).by_post()[0]]
     assert language in format_1_languages(["en"], words, TOKENISER)
     assert "de" not in format_1_languages(["en"], words, TOKENISER)
+
+
+def test_format_1_keeps_a_minority_language():
+    english = wordfreq.top_n_list("en", 2000)
+    french = iter(wordfreq.top_n_list("fr", 200))
+    words = [next(french) if place % 10 == 9 else word for place, word in enumerate(english)]
+    assert format_1_languages(["en"], english, TOKENISER) == ("en",)
+    assert format_1_languages(["en"], words, TOKENISER) == ("en", "fr")
