@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from gmcnn.errors import UserError
 
 BY_KEY = -1
-BATCH_BYTES = 4 << 20  # About the most that one poll returns.
+BATCH_BYTES = 4 << 20  # About the most that one poll returns, where messages are large.
 
 Headers = list[tuple[str, bytes]]
 Offsets = dict[int, int]  # By partition of the input topic.

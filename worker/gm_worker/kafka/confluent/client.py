@@ -36,6 +36,8 @@ from gm_worker.kafka.contract import (
     OutOfRange,
 )
 
+_LARGE_BYTES = 4096
+
 
 class ConfluentClient:
     def __init__(self, topic: str, group: str | None, config: Mapping[str, str]) -> None:
@@ -121,8 +123,10 @@ class ConfluentClient:
         with translated():
             # consume() waits out its whole timeout, so the batch's clock starts at its first record.
             messages: list[Any] = self._consumer.consume(1, idle_s)
-            if messages and (more := min(size - 1, BATCH_BYTES // (len(messages[0]) + 1))):
-                messages += self._consumer.consume(more, fill_s)
+            if messages and len(messages[0]) > _LARGE_BYTES:
+                size = min(size, BATCH_BYTES // len(messages[0]))
+            if messages and size > 1:
+                messages += self._consumer.consume(size - 1, fill_s)
             if self._failure:
                 raise (
                     Disconnected(str(self._failure)) if isinstance(self._failure, Aborted) else self._failure
