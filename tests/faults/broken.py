@@ -17,6 +17,11 @@ def commits_before_producing(patch):
     patch(Loop, "_send", commit_and_send)
 
 
+def sends_the_newest_batch_first(patch):
+    send = Loop._send
+    patch(Loop, "_send", lambda loop, *, keep: loop._in_flight.reverse() or send(loop, keep=keep))
+
+
 def does_not_seek_after_an_abort(patch):
     patch(Ledger, "forget_sent", lambda ledger: ledger.sent.clear())
 

@@ -28,7 +28,7 @@ def test_no_schedule_loses_repeats_or_stalls():
 
 def test_a_seed_decides_everything():
     first, second = Schedule(7), Schedule(7)
-    first.run(), second.run()
+    assert first.run() == second.run()
     assert first.broker.readable() == second.broker.readable() != []
 
 
@@ -37,6 +37,7 @@ def test_a_seed_decides_everything():
     [
         (broken.commits_before_producing, "lost"),
         (broken.does_not_seek_after_an_abort, "lost"),
+        (broken.sends_the_newest_batch_first, "out of order"),
         (broken.commits_old_offsets, "repeated"),
         (broken.does_not_confirm_the_topic, "repeated"),
         (broken.ignores_the_topic_id_of_an_offset, "lost"),

@@ -58,5 +58,8 @@ def test_a_leaderless_partition_holds_up_only_itself(mock, stream, ending):
         assert worker.wait_for_metric("posts_total", 200) == 200
         worker.wait_for_metric("lag_seconds", 1)
         mock.set_leader(stream.input, 1, has_one=True)
-        assert worker.process.wait(60) == 0 if ending else worker.wait_for_metric("posts_total", 300)
+        if ending:
+            assert worker.process.wait(60) == 0
+        else:
+            worker.wait_for_metric("posts_total", 300)
     assert stream.result_ids() == list(range(300))

@@ -30,6 +30,11 @@ def _usual_form(topic_id: Any) -> str:
     return str(uuid.UUID(bytes=halves)) if any(halves) else ""
 
 
+def _is_refused_login(error: KafkaError) -> bool:
+    """A connection that breaks during a login has the same code, but names a local cause."""
+    return error.code() == KafkaError._AUTHENTICATION and "Local: " not in error.str()
+
+
 class ConfluentCluster:
     def __init__(self, config: Config, input_topic: str) -> None:
         self.limits = Limits()
@@ -66,7 +71,7 @@ class ConfluentCluster:
                     raise access_refused(exception.args[0].str()) from None
             self._admin.poll(0.05)
             errors = [error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
-            if refusal := next((e for e in errors if e.code() == KafkaError._AUTHENTICATION), None):
+            if refusal := next(filter(_is_refused_login, errors), None):
                 raise login_refused(refusal.str())
             is_refused = is_first_contact and bool(errors)
             left_s = started_at + (_REFUSED_FOR_S if is_refused else self.limits.request_s) - time.monotonic()
@@ -90,21 +95,23 @@ class ConfluentCluster:
             topic
         ].result()
         partitions = sorted(found.partitions, key=lambda partition: partition.id)
+        leaders = [partition.leader for partition in partitions]  # One that has just left has no host.
         return TopicState(
             topic,
             self._overview.cluster_id or "",
             _usual_form(found.topic_id),
-            tuple(partition.leader.id if partition.leader else None for partition in partitions),
+            tuple(node.id if node and node.host else None for node in leaders),
             min((len(partition.replicas) for partition in partitions), default=1),
         )
 
     def _listed(self, topic: str, timeout_s: float) -> TopicState:
         """This call needs no controller, but gives no id."""
-        found = self._admin.list_topics(topic, timeout_s).topics[topic]
+        cluster = self._admin.list_topics(topic, timeout_s)
+        found = cluster.topics[topic]
         if found.error:
             raise KafkaException(found.error)
         partitions = [partition for _, partition in sorted(found.partitions.items())]
-        leaders = tuple(partition.leader if partition.leader >= 0 else None for partition in partitions)
+        leaders = tuple(one.leader if one.leader in cluster.brokers else None for one in partitions)
         return TopicState(topic, "", "", leaders, len(partitions[0].replicas))
 
     def create_topic(
