@@ -1,4 +1,4 @@
-"""The consumer and the producer, for at-least-once only.
+"""The consumer, with a cluster and a Writer beside it. It is for at-least-once only.
 
 kafka-python's transactions resend aborted offsets, and do not fence an evicted member.
 """
@@ -15,7 +15,6 @@ from typing import Any
 from kafka import (
     ConsumerRebalanceListener,
     KafkaConsumer,
-    KafkaProducer,
     OffsetAndMetadata,
     TopicPartition,
     errors,
@@ -23,7 +22,6 @@ from kafka import (
 
 from gm_worker.kafka.contract import (
     BATCH_BYTES,
-    BY_KEY,
     Batch,
     Bookmark,
     Headers,
@@ -35,6 +33,7 @@ from gm_worker.kafka.contract import (
 from gm_worker.kafka.kafka_python.cluster import KafkaPythonCluster
 from gm_worker.kafka.kafka_python.config import translate
 from gm_worker.kafka.kafka_python.failures import opened, translated
+from gm_worker.kafka.kafka_python.writer import Writer
 
 _RECORDS_AT_A_TIME = 50  # It unpacks only what it is asked for, and each may be a megabyte.
 
@@ -60,7 +59,6 @@ class KafkaPythonClient:
         self._limits = Limits()
         self._listener: Listener | None = None
         self._rebalances = _Rebalances()
-        self._sent: list[Any] = []
 
     def set_limits(self, limits: Limits) -> None:
         self._limits = limits
@@ -187,31 +185,16 @@ class KafkaPythonClient:
     ) -> None:
         assert transactional_id is None  # The settings refuse it.
         batch_bytes = min(batch_bytes, self._options.get("batch_size", 1 << 18))
-        fitted = {"max_request_size": max_bytes, "batch_size": batch_bytes, "max_block_ms": self._settle_ms}
-        self._producer = opened(KafkaProducer, self._options | fitted, self._limits)
+        sizes = {"max_request_size": max_bytes, "batch_size": batch_bytes}
+        self._writer = Writer(self._options | sizes, self._limits)
 
     def send(self, outgoing: Outgoing) -> None:
-        # The producer's buffer has no bound of its own; committing often is what bounds it.
-        with translated():
-            self._sent += [
-                self._producer.send(
-                    outgoing.topic, value, key, headers, None if partition == BY_KEY else partition
-                )
-                for value, key, partition, headers in outgoing.records()
-            ]
-
-    def _flush(self) -> None:
-        if self._sent:
-            self._producer.flush(self._limits.settle_s)
-        for future in self._sent:  # flush() only logs failures.
-            if not future.succeeded():
-                raise future.exception or errors.KafkaTimeoutError("a result was not acknowledged")
-        self._sent = []
+        self._writer.send(outgoing)
 
     def commit(self, offsets: Offsets, note: str, confirm: Callable[[], object]) -> None:
+        self._writer.flush()
+        confirm()
         with translated():
-            self._flush()
-            confirm()
             places = {
                 self._place(partition): OffsetAndMetadata(offset, note, -1)
                 for partition, offset in offsets.items()
@@ -226,8 +209,7 @@ class KafkaPythonClient:
                 self._consumer.commit(places, self._settle_ms)
 
     def abort(self) -> None:
-        with translated():
-            self._flush()
+        self._writer.flush()
 
     def close(self) -> None:
         self._listener = None
@@ -235,6 +217,5 @@ class KafkaPythonClient:
         with suppress(errors.KafkaError, OSError):
             if "_consumer" in vars(self):
                 self._consumer.close(autocommit=False, timeout_ms=int(1000 * self._limits.request_s))
-        with suppress(errors.KafkaError, OSError):
-            if "_producer" in vars(self):
-                self._producer.close(0)
+        if "_writer" in vars(self):
+            self._writer.close()
