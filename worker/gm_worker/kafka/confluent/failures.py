@@ -49,7 +49,9 @@ def checking_settings() -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
-        raise wrong_setting(error.args[0].str()) from None
+        if "No provider for SASL mechanism GSSAPI" in (cause := error.args[0].str()):
+            cause = "this client has no Kerberos; set another sasl.mechanism, or give --client kafka-python"
+        raise wrong_setting(cause) from None
 
 
 def checked(places: list[TopicPartition]) -> list[TopicPartition]:
