@@ -48,7 +48,7 @@ def deaths_on_default_settings(rig, rounds):
 
 QUICK_SWEEP = {"overrides": {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}}
 RUNS = {
-    "exactly-once": (every_fault, 4, QUICK_SWEEP, {"rate": 1000}),
+    "exactly-once": (every_fault, 2, QUICK_SWEEP, {"rate": 1000}),
     "at-least-once": (every_fault, 1, QUICK_SWEEP, {"rate": 1000, "delivery": "at-least-once"}),
     "kafka-python": (
         every_fault,

@@ -44,8 +44,7 @@ def freeze_broker(rig):
 def slow_link(rig):
     rig.busy_worker()
     rig.proxy.round_trip_s = rig.chance.choice([0.05, 0.15, 0.3])
-    rig.wait_for_results()
-    time.sleep(1)
+    time.sleep(4)
     rig.proxy.round_trip_s = 0
 
 

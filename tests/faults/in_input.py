@@ -1,6 +1,8 @@
 """Faults in the input topic and its records."""
 
-from confluent_kafka import OFFSET_END, TopicPartition
+from contextlib import suppress
+
+from confluent_kafka import OFFSET_END, KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from devtools.traffic import administer, open_producer, recreate_topic
@@ -93,10 +95,16 @@ def added_partitions(rig):
         rig.wait_for_results()
 
 
+def _delete_group(rig):
+    """It is refused until the session of any worker killed earlier has run out."""
+    with suppress(KafkaException):
+        return administer(rig.brokers, "delete_consumer_groups", [rig.group])
+
+
 def expired_offsets(rig):
     with rig.load.paused():
         rig.stop_when_caught_up()
-        administer(rig.brokers, "delete_consumer_groups", [rig.group])
+        wait_for(lambda: _delete_group(rig), what="the group to be empty")
         refused = rig.launch()
         assert (refused.process.wait(120), "--since" in refused.log) == (1, True)
         rig.add_worker("--since", "latest").wait_for_metric("partitions")

@@ -36,6 +36,7 @@ def test_a_replay_tags_each_letter_once_under_its_first_source_and_leaves_the_in
 
 def test_letters_older_than_kafkas_memory_of_replays_need_a_choice(stream):
     create_topic(stream.brokers, stream.dead_letters, config={"retention.ms": "-1"})
+    create_topic(stream.brokers, stream.output)
     producer = open_producer(stream.brokers)
     for days in (10, 1):
         message, written_ms = (

@@ -10,7 +10,7 @@ from devtools.workers import Worker, run, wait_for
 from gm_worker.process.resources import cpu_quota
 from gm_worker.process.supervisor import spread_devices
 from gm_worker.streaming.pace import BatchSize
-from gmcnn.bundle import WEIGHTS, Bundle
+from gmcnn.bundle import DEFAULT_STARTERS, WEIGHTS, Bundle
 from tests.faults.in_workers import save_with_labels_reversed
 from tests.samples import flat_messages
 from tests.streaming.conftest import Stream
@@ -26,10 +26,10 @@ def test_metrics_count_what_was_committed(stream):
         assert [
             worker.metric("posts_total", outcome=outcome) for outcome in ("post", "delete", "skip", "reject")
         ] == [101, 1, 1, 1]
-        assert worker.metric("tags_total") == 101
+        assert worker.metric("tags_total") == sum(len(result["tags"]) for result in stream.results())
         assert worker.metric("batch_size_sum") == 104
         assert 0 < worker.metric("unknown_words_total") < worker.metric("words_total")
-        assert (worker.metric("model"), worker.metric("partitions")) == (2, 3)
+        assert (worker.metric("model"), worker.metric("partitions")) == (len(DEFAULT_STARTERS), 3)
         worker.wait_for_metric("stage_seconds_total", 1e-6, stage="commit")
         wait_for(lambda: not worker.metric("lag_records"))
         with pytest.raises(LookupError):

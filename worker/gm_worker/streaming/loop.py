@@ -133,10 +133,10 @@ class Loop:
         while len(self._in_flight) > keep:
             work, offsets, size, started_at = self._in_flight.popleft()
             outgoing, tally = work.finish()
-            self._batch_size.learn(size, self._now() - started_at)
             with self._observer.timing("send"):
                 for records in outgoing:
                     self._client.send(records)
+            self._batch_size.learn(size, self._now() - started_at)
             self._ledger.sent |= offsets
             self._tally.add(tally)
 
