@@ -1,5 +1,6 @@
 """Turns labelled posts into what a run fits: labels, a vocabulary, and examples as ids."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,10 @@ from gmcnn.training.start import Start, choose_start
 if TYPE_CHECKING:
     from gmcnn.training.teacher import Teacher
 
+log = logging.getLogger(__name__)
+
 MAX_LABELS = 1000
+FEWEST_UNLABELLED = 1000
 DEV_SHARE = 0.1
 
 
@@ -71,7 +75,16 @@ def prepare(
         sources.append(f"Teacher: {settings.teacher}, whose scores label {len(texts):,} posts")
     progress("Choosing words", 0)
     languages = detect_languages(data.texts, Tokeniser(build_character_rules()))
-    start = choose_start(texts if settings.teacher else data.texts, languages, architecture, settings)
+    if not settings.teacher and _can_learn_slang(unlabelled, architecture):
+        from gmcnn.training.slang import common_words, with_slang
+
+        posts = list(dict.fromkeys([*data.texts, *unlabelled]))
+        start = choose_start(data.texts, languages, architecture, settings, common_words(posts))
+        progress("Learning from the unlabelled posts", 0)
+        start = with_slang(start, posts, seed=settings.seed)
+        sources.append(f"Word2Vec on {len(posts):,} posts, labelled and unlabelled")
+    else:
+        start = choose_start(texts if settings.teacher else data.texts, languages, architecture, settings)
     text = TextSettings(architecture.unit, tuple(sorted(STOP_WORDS)) if settings.remove_stop_words else ())
     encoder = Encoder(start.words, build_character_rules(), text)
     examples = Examples.of(encoder, texts, targets)
@@ -93,6 +106,16 @@ def prepare(
         record=record,
         teacher=teacher,
     )
+
+
+def _can_learn_slang(unlabelled: Sequence[str], architecture: Architecture) -> bool:
+    count = len(set(unlabelled))
+    if count and (architecture.unit == "character" or not architecture.uses_vectors):
+        log.warning("The unlabelled posts are not used: this architecture takes no word vectors.")
+        return False
+    if 0 < count < FEWEST_UNLABELLED:
+        log.warning("The %d unlabelled posts are not used: Word2Vec needs %d.", count, FEWEST_UNLABELLED)
+    return count >= FEWEST_UNLABELLED
 
 
 def _checked_labels(data: Dataset) -> tuple[str, ...]:

@@ -31,20 +31,29 @@ class Start(NamedTuple):
 
 
 def choose_start(
-    texts: Sequence[str], languages: Sequence[str], architecture: Architecture, settings: TrainSettings
+    texts: Sequence[str],
+    languages: Sequence[str],
+    architecture: Architecture,
+    settings: TrainSettings,
+    slang: Sequence[str] = (),
 ) -> Start:
+    """`slang` words come after the labelled posts' own, and before those that are only common elsewhere."""
     tokeniser, size = Tokeniser(build_character_rules()), settings.vocabulary_size
     if architecture.unit == "character":
         return Start(vocabulary.choose_characters(texts, tokeniser, size=size))
     if settings.vectors == "none" or not architecture.uses_vectors:
-        words = vocabulary.with_twins(vocabulary.choose_words(texts, tokeniser, size=size), texts)
+        words = vocabulary.with_twins(
+            vocabulary.choose_words(texts, tokeniser, size=size, general=slang), texts
+        )
         return Start(words, plains=plain_ids(words))
     if settings.vectors == "auto" and (BASES / languages[0]).is_dir():
         is_mixed = {"zh", "en"} <= {*languages} and _MIXED < np.mean([*map(_has_chinese, texts)]) < 1 - _MIXED
         bases = [Bundle.load(BASES / language) for language in (("zh", "en") if is_mixed else languages[:1])]
-        return _from_bases(bases, _words_with_bases(bases, texts, tokeniser, size), architecture, settings)
+        return _from_bases(
+            bases, _words_with_bases(bases, texts, slang, tokeniser, size), architecture, settings
+        )
     source = MULTILINGUAL_MODEL if settings.vectors == "auto" else settings.vectors
-    general = vocabulary.general_words(languages, tokeniser, size=size)
+    general = [*slang, *vocabulary.general_words(languages, tokeniser, size=size)]
     words = vocabulary.with_twins(
         vocabulary.choose_words(texts, tokeniser, size=size, general=general), texts
     )
@@ -60,14 +69,14 @@ def _has_chinese(text: str) -> bool:
 
 
 def _words_with_bases(
-    bases: list[Bundle], texts: Sequence[str], tokeniser: Tokeniser, size: int
+    bases: list[Bundle], texts: Sequence[str], slang: Sequence[str], tokeniser: Tokeniser, size: int
 ) -> list[str]:
     """The training posts' own words have the first claim to `size`, then emoji. The bases' order stays."""
     ranked = dict.fromkeys(
         chain(*zip(*(base.words for base in bases), strict=False), *(b.words for b in bases))
     )
     plain = [word for word in ranked if not word.startswith(NEGATED)]
-    general = sorted(plain, key=str.isalnum)
+    general = [*slang, *sorted(plain, key=str.isalnum)]
     kept = dict.fromkeys(vocabulary.choose_words(texts, tokeniser, size=size, general=general))
     twins = [word for word in ranked if word.startswith(NEGATED) and word[1:] in kept]
     return list(dict.fromkeys(chain((word for word in plain if word in kept), kept, twins)))

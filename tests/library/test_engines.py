@@ -2,6 +2,7 @@ import os
 import random
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -106,6 +107,19 @@ def test_the_triton_kernels_agree_with_torch_with_several_batches_in_flight(name
     for batch, pending in [(batch, engine.submit(batch)) for batch in batches]:
         assert np.allclose(pending(), compiled.engine.submit(batch)(), atol=1e-4)
         assert np.allclose(pending(), plain.engine.submit(batch)(), atol=0.15)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="counts the loads of Triton's interpreter")
+def test_the_triton_kernels_work_grows_in_line_with_a_posts_length(small_model, monkeypatch):
+    builder = pytest.importorskip("triton.runtime.interpreter").InterpreterBuilder
+    from gmcnn.engines.gpu import GpuEngine
+
+    load, loads = builder.create_masked_load, Counter()
+    monkeypatch.setattr(builder, "create_masked_load", lambda *given: loads.update([words]) or load(*given))
+    engine, encoder = GpuEngine(Bundle.load(small_model), "cpu"), gmcnn.load(small_model).encoder
+    for words in (30, 120):
+        engine.submit(encoder.encode(pack(["soup " * words])))()
+    assert 0 < loads[120] <= 4 * loads[30]
 
 
 def test_the_triton_kernels_compile_for_an_h100():

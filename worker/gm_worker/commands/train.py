@@ -7,7 +7,6 @@ import typer
 from gm_worker.commands import file_options as files
 from gm_worker.commands.evaluate import print_evaluation
 from gm_worker.commands.output import progress_bar
-from gmcnn.errors import UserError
 from gmcnn.posts.columns import ReadOptions
 from gmcnn.training.settings import TrainSettings, parse_settings
 
@@ -50,7 +49,8 @@ def command(
     ] = None,
     teacher: Annotated[str | None, _teaching("A Hugging Face encoder to fine-tune and learn from.")] = None,
     unlabelled: Annotated[
-        list[Path] | None, _teaching("More posts, or raw messages, for the teacher to score.")
+        list[Path] | None,
+        typer.Option(help="More posts, or raw messages: their words are learnt, or a teacher scores them."),
     ] = None,
     keep_teacher: Annotated[
         bool,
@@ -75,8 +75,6 @@ def command(
     from gmcnn.posts.rows import read_texts
     from gmcnn.training.api import train_and_save
 
-    if unlabelled and not teacher:
-        raise UserError("--unlabelled posts are scored by a teacher. Add --teacher NAME.")
     settings = TrainSettings(
         arch=arch,
         network=parse_settings(network or []),
