@@ -69,9 +69,13 @@ def fitted(link, round_trip_s, partitions=6):
 def test_a_near_cluster_keeps_its_short_transactions_even_after_an_outage():
     link = Link()
     assert fitted(link, 0.002, 512).transaction_s == 7
-    link.failed(open_s=10, now=1000)
-    assert fitted(link, 0.002, 512).transaction_s == 7
-    link.failed(open_s=10, now=1012)
+    for now in (100, 200):
+        link.committed(now)
+        link.committed(now + 60)
+        link.failed(open_s=10)
+        assert fitted(link, 0.002, 512).transaction_s == 7
+    link.committed(300)
+    link.failed(open_s=10)
     assert fitted(link, 0.002, 512).transaction_s == 14
 
 

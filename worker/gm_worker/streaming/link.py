@@ -7,6 +7,7 @@ _LEAST_TRANSACTION_S = 7.0
 _MOST_TRANSACTION_S = 900.0  # By default a broker allows no more.
 _PARTITIONS_A_ROUND_TRIP = 5  # librdkafka sends a request for each, and has five in flight.
 _OTHER_ROUND_TRIPS = 10
+_RECOVERED_S = 20.0
 
 # librdkafka unpacks a whole fetch at once, and zstd can shrink a message 9,000 times.
 _FIRST_FETCH_BYTES = 8 << 10
@@ -21,13 +22,16 @@ class Link:
         self.may_be_idempotent = True
         self.limits = Limits()
         self._fetch_bytes: int | None = None
-        self._slow_failures, self._failed_at = 0, 0.0
+        self._slow_failures = 0
+        self._committing_since: float | None = None
         self._backlog_since: float | None = None
 
     def fit(self, *, round_trip_s: float, output_partitions: int, input_brokers: int) -> Limits:
         """A transaction gets three times what it takes to write to every partition."""
         commit_s = round_trip_s * (output_partitions / _PARTITIONS_A_ROUND_TRIP + _OTHER_ROUND_TRIPS)
-        transaction_s = max(4 + 3 * commit_s, _LEAST_TRANSACTION_S) * 2 ** max(self._slow_failures - 1, 0)
+        transaction_s = max(4 + 3 * commit_s, _LEAST_TRANSACTION_S) * 2 ** min(
+            max(self._slow_failures - 1, 0), 7
+        )
         self._fetch_bytes = self._fetch_bytes or _FIRST_FETCH_BYTES // max(input_brokers, 1)
         self.limits = Limits(
             round_trip_s, min(transaction_s, _MOST_TRANSACTION_S), self._fetch_bytes, self.may_be_idempotent
@@ -38,11 +42,16 @@ class Link:
         """Whether a transaction that failed after so long may have run out of time."""
         return open_s > self.limits.transaction_s / 2
 
-    def failed(self, *, open_s: float, now: float) -> None:
+    def failed(self, *, open_s: float) -> None:
         """One slow failure may be an outage. From the second in a row, each doubles the time allowed."""
-        is_in_a_row = now - self._failed_at < 2 * self.limits.transaction_s + 30
-        self._slow_failures = (self._slow_failures * is_in_a_row + 1) * self.is_slow(open_s)
-        self._failed_at = now
+        self._slow_failures += self.is_slow(open_s)
+        self._committing_since = None
+
+    def committed(self, now: float) -> None:
+        """One commit does not end a row of failures, as a new client's first is small."""
+        self._committing_since = self._committing_since or now
+        if now - self._committing_since > _RECOVERED_S:
+            self._slow_failures = 0
 
     def resize_fetches(self, fetches: Fetches, *, has_backlog: bool, now: float) -> bool:
         """Fetches grow if they are too small for a backlog, but only as far as is safe to unpack.

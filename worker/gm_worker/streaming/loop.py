@@ -100,7 +100,7 @@ class Loop:
             self._send(keep=self._stage.batches_in_flight if batch else 0)
             if is_time_to_look and not batch and not self.timer.is_running and not self._ledger.to_rewind:
                 self._use_idle_time()
-        if self.timer.is_due(is_behind=len(batch) >= size):
+        if self.timer.is_due(polled=len(batch), wanted=size):
             self._commit()
 
     def _poll(self, size: int) -> Batch:
@@ -157,6 +157,7 @@ class Loop:
             self._ledger.mark_committed()
             self._observer.committed(self._tally)
             self.has_been_healthy, self._failing_since = True, None
+            self._course.link.committed(self._now())
             self.timer.last_commit_s = self._now() - started_at
         self._tally = Tally()
         self.timer.stop()

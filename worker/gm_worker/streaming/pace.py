@@ -66,8 +66,9 @@ class CommitTimer:
             return math.inf
         return max(self._started_at + self._interval_s - self._clock.monotonic(), 0)
 
-    def is_due(self, *, is_behind: bool) -> bool:
+    def is_due(self, *, polled: int, wanted: int) -> bool:
         """A worker that is behind works for as long as a commit takes, so slow commits carry more."""
+        is_behind = polled >= (1 if self.last_commit_s > _SLOW_S else wanted)
         if is_behind and self._uncommitted < _MOST_UNCOMMITTED:
             return not self.left_s and self.open_s >= min(self.last_commit_s, self._longest_s)
         return not self.left_s

@@ -86,7 +86,7 @@ class Stream:
         try:
             loop.run(should_stop)
         except Disconnected:
-            self._course.link.failed(open_s=loop.timer.open_s, now=clock.monotonic())
+            self._course.link.failed(open_s=loop.timer.open_s)
             self._observer.out_of_touch(clock.monotonic() - lookout.heard_at)
             raise
         finally:
