@@ -19,6 +19,10 @@ def main() -> None:
     parser.add_argument(
         "--quix-python", help="a Python with quixstreams, rjieba and fastText; it pins an older client"
     )
+    parser.add_argument("--model", required=True, help="the starter model that does the peers' task")
+    parser.add_argument(
+        "--checkout", nargs="+", default=[], help="other versions of the code, to run beside this"
+    )
     options = parser.parse_args()
     corpus = Corpus.from_options(options)
     texts = list(islice(corpus.distinct_posts(), options.count + WARM_UP_MESSAGES))
@@ -33,8 +37,20 @@ def main() -> None:
         model = str(corpus.fasttext_model(character_ngrams=character_ngrams))
         return lambda *places: [python, "-m", "benchmarks.peers", name, *places, corpus.language, model]
 
+    one_model = worker("--model", options.model)
+
+    def checkout(folder: str) -> Command:
+        return lambda *places: ["env", f"PYTHONPATH={folder}:{folder}/worker", *one_model(*places)]
+
     pipelines = {
         "gm-worker, defaults": (worker(), flat),
+        "gm-worker, one model": (one_model, flat),
+        "gm-worker, one model, platform messages": (one_model, raw),
+        **{
+            f"checkout {folder}, one model, {kind} messages": (checkout(folder), messages)
+            for folder in options.checkout
+            for kind, messages in (("flat", flat), ("platform", raw))
+        },
         f"gm-worker, {sum(map(len, raw)) / len(raw) / 1000:.1f} KB platform messages": (worker(), raw),
         "gm-worker, at-least-once": (worker("--delivery", "at-least-once"), flat),
         "gm-worker, two processes": (worker("--processes", "2"), flat),
