@@ -88,7 +88,7 @@ def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
     ignored = {piece for piece, token in tokenizer.get_added_tokens_decoder().items() if token.special}
     ignored |= {piece for space in ("▁", "Ġ") if (piece := tokenizer.token_to_id(space)) is not None}
     # Each word is cut as it would be inside a sentence: after a space, unless it is Chinese.
-    spellings = [word if CHINESE.match(word) else " " + word for word in map(_in_words, words)]
+    spellings = [word if CHINESE.match(word) else " " + word for word in map(in_words, words)]
     pieces = [
         [
             piece
@@ -105,7 +105,7 @@ def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
     return sparse.csr_array((shares, columns, [0, *counts.cumsum()]), shape=(len(words), len(table))) @ table
 
 
-def _in_words(word: str) -> str:
+def in_words(word: str) -> str:
     """Few models have rows for emoji, but all can read an emoji's name."""
     if word in RESERVED_WORDS or word.startswith(NEGATED):
         return ""
