@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmcnn.bundle import MANIFEST, Bundle
-from gmcnn.cache import Arrays, cached_arrays
+from gmcnn.bundle import BASE_WEIGHTS, MANIFEST, Bundle
+from gmcnn.cache import Arrays, cached_arrays, read_only
 from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES
 from gmcnn.compiled.perfect_hash import PerfectHash, find_keys
 from gmcnn.errors import UserError
@@ -48,8 +48,16 @@ class MemoryTables(NamedTuple):
 
 
 def convolution_tables(bundle: Bundle) -> ConvolutionTables:
+    """The starters of one base differ only in the output layer, so they share one copy of the rest."""
+    _check_shapes(bundle)
+    shared = bundle.manifest.checksums.get(BASE_WEIGHTS, bundle.fingerprint)
+    settings, mix = bundle.manifest.scoring.network, bundle.tensor("mix.network")
+    output = bundle.tensor("network.output.weight").reshape(-1, len(settings["widths"]), settings["filters"])
+    output = np.pad(output * mix, ((0, 0), (0, 0), (0, -settings["filters"] % SHORT_LANES)))
     return ConvolutionTables(
-        **cached_arrays(f"convolution-{bundle.fingerprint}", lambda: _convolution(bundle))
+        **cached_arrays(f"convolution-{shared}", lambda: _convolution(bundle)),
+        output=read_only(output.reshape(len(output), -1)),
+        bias=read_only(bundle.tensor("network.output.bias") * mix + bundle.tensor("mix.bias")),
     )
 
 
@@ -62,9 +70,7 @@ def memory_tables(bundle: Bundle) -> MemoryTables | None:
 
 def _convolution(bundle: Bundle) -> Arrays:
     settings = bundle.manifest.scoring.network
-    filters = settings["filters"]
-    _check_shapes(bundle)
-    spare = -filters % SHORT_LANES
+    spare = -settings["filters"] % SHORT_LANES
     widths, taps, shifts = [], [], []
     for index, width in enumerate(settings["widths"]):
         weight, shift = _fold_batch_norm(bundle, f"network.convolutions.{index}.")
@@ -85,8 +91,6 @@ def _convolution(bundle: Bundle) -> Arrays:
     peaks = np.max([np.abs(multiply(start)).max(axis=0) for start in starts], axis=0)
     scales = np.maximum(np.maximum.reduceat(peaks, np.cumsum([0, *widths[:-1]])), 1e-12) / 127
     tap_scales = np.repeat(scales, widths, axis=0)
-    mix = bundle.tensor("mix.network")
-    output = bundle.tensor("network.output.weight").reshape(-1, len(settings["widths"]), filters)
     return {
         "products": np.concatenate(
             [np.rint(multiply(start) / tap_scales).astype(np.int8) for start in starts]
@@ -94,8 +98,6 @@ def _convolution(bundle: Bundle) -> Arrays:
         "widths": np.array(widths, np.int64),
         "scales": scales.ravel(),
         "shifts": np.concatenate(shifts),
-        "output": np.pad(output * mix, ((0, 0), (0, 0), (0, spare))).reshape(len(output), -1),
-        "bias": bundle.tensor("network.output.bias") * mix + bundle.tensor("mix.bias"),
     }
 
 

@@ -61,8 +61,10 @@ def train_and_save(
     for finding in cheap_findings(data, [dev] if dev else []):
         log.warning("%s", finding.message)
     with needs_extra("torch", "Training"):
-        from gmcnn.training.recipe import train_model
+        from gmcnn.training.recipe import idle_options, train_model
 
+        for warning in idle_options(settings):
+            log.warning("%s", warning)
         if settings.teacher and not settings.teacher_folder:
             settings = replace(settings, teacher_folder=Path(f"{out.resolve()}.teacher"))
         trained = train_model(data, dev, settings, unlabelled=unlabelled, progress=progress)

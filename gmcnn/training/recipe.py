@@ -1,12 +1,15 @@
 """Training, step by step: the material, each branch on its own loss, then their mix on dev data."""
 
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from gmcnn.bundle import FORMAT_VERSION, Bundle, Manifest, Scoring
 from gmcnn.classifier import Classifier
@@ -27,7 +30,6 @@ from gmcnn.training.calibration import Mix, fit_mix, mixed_loss
 from gmcnn.training.concepts import Concepts, attach_concepts, read_concepts
 from gmcnn.training.embedding import TunedEmbedding
 from gmcnn.training.loop import Examples, Schedule, fit_network
-from gmcnn.training.material import DEV_SHARE as DEV_SHARE
 from gmcnn.training.material import Material, prepare
 from gmcnn.training.memory import PENALTIES, MemoryFitter, chunks_for
 from gmcnn.training.settings import Progress, TrainSettings, no_progress
@@ -61,15 +63,16 @@ def train_model(
 ) -> Trained:
     run = start_run(data, dev, settings, unlabelled=unlabelled, progress=progress)
     material = run.material
-    branches = run.add_memory(*run.fit_network(material.train, material.dev))
-    mix = run.mix(branches)
-    evaluation = run.evaluate(branches, mix)
-    if dev is None and settings.refit and not settings.teacher:
-        log.info(
-            "Training again on all %d posts, with the settings that the held-out ones chose", len(data.texts)
-        )
-        again, everything = run.fit_network(material.train.join(material.dev), None, epochs=branches.epochs)
-        branches = run.add_memory(again._replace(penalty=branches.penalty), everything)
+    with few_threads():
+        branches = run.add_memory(*run.fit_network(material.train, material.dev))
+        mix = run.mix(branches)
+        evaluation = run.evaluate(branches, mix)
+        if dev is None and settings.refit and not settings.teacher:
+            log.info("Training again on all %d posts, as the held-out ones advise", len(data.texts))
+            again, everything = run.fit_network(
+                material.train.join(material.dev), None, epochs=branches.epochs
+            )
+            branches = run.add_memory(again._replace(penalty=branches.penalty), everything)
     bundle = run.assemble(branches, mix, evaluation.summary())
     if material.teacher and settings.keep_teacher:
         from gmcnn.training.keeping import keep_teacher
@@ -77,6 +80,39 @@ def train_model(
         progress("Keeping the teacher", 0)
         bundle = keep_teacher(bundle, material.teacher, material.dev_data)
     return Trained(bundle, evaluation)
+
+
+@contextmanager
+def few_threads() -> Iterator[None]:
+    """One, unless OMP_NUM_THREADS asks for more.
+
+    A step is many small operations, each of which waits for every thread. On a busy machine some thread
+    is nearly always off its core, and training takes many times as long as with one.
+    """
+    threads, wanted = torch.get_num_threads(), None if os.environ.get("OMP_NUM_THREADS") else 1
+    with threadpool_limits(wanted):
+        torch.set_num_threads(wanted or threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+def idle_options(settings: TrainSettings) -> list[str]:
+    """A sentence for each option that was given and will have no effect."""
+    architecture, taught = find_architecture(settings.arch), bool(settings.teacher)
+    needs = {
+        "teacher_epochs": (taught, "--teacher"),
+        "teacher_folder": (taught, "--teacher"),
+        "augment": (taught, "--teacher"),
+        "concepts": ("concepts" in architecture.settings, "--arch ccr-cnn"),
+        "chunks": (architecture.memory == "pooled", "--arch igm-cnn"),
+    }
+    return [
+        f"--{name.replace('_', '-')} has no effect without {need}"
+        for name, (is_met, need) in needs.items()
+        if not is_met and getattr(settings, name) is not None
+    ]
 
 
 def start_run(

@@ -93,6 +93,12 @@ def test_a_run_that_cannot_work_says_why(tmp_path, posts, options, message):
     assert not (tmp_path / "model").exists()
 
 
+def test_an_option_that_has_no_effect_is_reported(tmp_path, caplog):
+    gmcnn.train(POSTS, tmp_path / "model", dev=POSTS, arch="gm-cnn", chunks=4, augment=0, **QUICK)
+    assert "--chunks has no effect without --arch igm-cnn" in caplog.text
+    assert "--augment has no effect without --teacher" in caplog.text
+
+
 def class_vectors(extra):
     chance = np.random.default_rng(0)
     directions = dict(zip(CUES, chance.normal(size=(3, 16)), strict=True))
