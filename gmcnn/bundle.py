@@ -25,7 +25,7 @@ BASE_WEIGHTS = f"base/{WEIGHTS}"  # Among the checksums of a starter.
 TEACHER = "teacher"  # The folder of a kept teacher, which is read only for a second opinion.
 SHOWN_DIGITS = 8  # Of a fingerprint, in tags and logs.
 STARTERS, BASES = (Path(__file__).parent / name for name in ("starters", "bases"))
-DEFAULT_STARTERS = ("twitter-sentiment", "weibo-emotion")
+DEFAULT_STARTERS = ("twitter-sentiment", "weibo-emotion", "weibo-sentiment")
 
 _ROW_SCALES = ".row_scales"
 

@@ -37,7 +37,7 @@ from gmcnn.training.settings import Progress, TrainSettings, no_progress
 log = logging.getLogger(__name__)
 
 _SMALL_SET = 10_000  # Below this, adversarial training is worth its doubled cost.
-_PACE_FROM_BASE = 0.25  # Of the architecture's learning rate.
+_GENTLE_PACE = 0.25  # Of the learning rate, where a base knew enough of the labels to add lessons.
 
 
 class Trained(NamedTuple):
@@ -159,6 +159,7 @@ class Run:
         is_small = len(train.targets) < _SMALL_SET and not settings.teacher
         torch.manual_seed(settings.seed)
         network, embedding = self._new_network(train)
+        posts = len(train.targets)
         if base := material.start.base:
             self.progress("Starting from the base", 0)
             transfer.inherit(network, base)
@@ -168,7 +169,7 @@ class Run:
             transfer.fit_output(network, base, train, multi_label=material.multi_label)
         schedule = Schedule(
             epochs=(settings.epochs or architecture.epochs) if epochs is None else epochs,
-            learning_rate=architecture.learning_rate * (_PACE_FROM_BASE if base else 1),
+            learning_rate=architecture.learning_rate * (_GENTLE_PACE if len(train.targets) > posts else 1),
             adversarial=architecture.adversarial if is_small else 0,
             multi_label=material.multi_label,
             pretrained=base is not None,

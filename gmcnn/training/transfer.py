@@ -15,7 +15,7 @@ from gmcnn.training.loop import Examples, loss_of
 TAUGHT_HEADS = ("emotion", "offensive", "sentiment")  # A base's labels are spelled HEAD:LABEL.
 
 # How freely the new labels may draw on each kind of input. The base's own judgements need the fewest labels.
-_FREEDOM = {"taught": 0.3, "other": 0.15, "feature": 0.04}
+_FREEDOM = {"taught": 0.3, "other": 0.07, "feature": 0.04}
 _LEAST_EXPLAINED = 0.1
 _LESSONS_A_POST, _FEWEST_LESSONS, _MOST_LESSONS = 0.25, 200, 4000
 _SURE = 0.5

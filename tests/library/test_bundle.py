@@ -66,14 +66,33 @@ def test_saving_replaces_a_model_but_never_other_files(folder):
     assert (folder / "labels.csv").read_text() == "precious"
 
 
-def test_a_folder_of_format_1_still_gives_its_scores():
-    expected = json.loads((FIXTURES / "format_1_scores.json").read_text("utf-8"))
-    assert np.allclose(
-        gmcnn.load(FIXTURES / "format_1").scores(list(expected)), list(expected.values()), atol=2e-3
-    )
+@pytest.mark.parametrize("name", ["format_1", "format_2"])
+def test_a_stored_folder_still_gives_its_scores(name):
+    expected = json.loads((FIXTURES / f"{name}_scores.json").read_text("utf-8"))
+    assert np.allclose(gmcnn.load(FIXTURES / name).scores(list(expected)), list(expected.values()), atol=2e-3)
+
+
+def test_the_package_stays_under_45_megabytes():
+    files = (file for file in STARTERS.parent.rglob("*") if "__pycache__" not in file.parts)
+    assert sum(file.stat().st_size for file in files) < 44_000_000  # The worker's own code is the rest.
 
 
 @pytest.mark.parametrize("name", starter_names())
-def test_starters_are_small_and_credit_their_data(name):
-    assert sum(file.stat().st_size for file in (STARTERS / name).iterdir()) < 10_000_000
-    assert "labelled for" in (STARTERS / name / "README.md").read_text("utf-8")
+def test_a_starters_card_credits_its_data_and_gives_scores_on_other_data(name):
+    card = (STARTERS / name / "README.md").read_text("utf-8")
+    assert "labelled for" in card
+    assert "did not learn from" in card
+
+
+def test_a_saved_starter_and_a_trained_model_need_no_base(tmp_path, monkeypatch):
+    posts = ["not good at all", "I am gay", "👍"]
+    pairs = [(f"the {thing} is {word}", word) for thing in ("tea", "bus", "cat") for word in ("hot", "late")]
+    expected = gmcnn.load("twitter-sentiment").scores(posts)
+    Bundle.load("twitter-sentiment").save(tmp_path / "starter")
+    trained = gmcnn.train(pairs, tmp_path / "own", dev=pairs, epochs=1, device="cpu")
+    assert any(source.startswith("Base (en") for source in trained.manifest.sources)
+    monkeypatch.setattr("gmcnn.bundle.BASES", tmp_path / "gone")
+    assert np.array_equal(gmcnn.load(tmp_path / "starter").scores(posts), expected)
+    assert np.array_equal(gmcnn.load(tmp_path / "own").scores(posts), trained.scores(posts))
+    with pytest.raises(gmcnn.UserError, match="damaged"):
+        gmcnn.load("twitter-sentiment")

@@ -58,6 +58,11 @@ class Lessons:
             *(Lesson(self._with_emoji(sign, meaning), meaning) for sign, meaning in signed),
         ]
 
+    def draw_of(self, meaning: str, count: int) -> list[Lesson]:
+        return [
+            Lesson(self.fill(one), meaning) for one in self._random.choices(self.templates[meaning], k=count)
+        ]
+
     def fill(self, template: str) -> str:
         filled = _SLOT.sub(lambda slot: self.fill(self._random.choice(self.words[slot[1]])), template)
         return " ".join(filled.split())
