@@ -50,9 +50,8 @@ def test_every_command_has_help(name):
 
 def test_the_demo_tags_its_posts_by_language():
     results = records("demo")
-    assert [tag["task"] for result in results for tag in result["tags"]] == ["emotion"] * 6 + [
-        "sentiment"
-    ] * 3
+    tasks = [[tag["task"] for tag in result["tags"]] for result in results]
+    assert tasks == [["emotion", "sentiment"]] * 6 + [["sentiment"]] * 3 + [[]]
     assert (results[0]["tags"][0]["label"], results[7]["tags"][0]["label"]) == ("happy", "negative")
 
 

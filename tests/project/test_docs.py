@@ -90,7 +90,6 @@ def test_the_tutorial_runs(kafka, checkout):
     script = (
         script.replace("=posts", f"={topic}")
         .replace("=tagged", f"={topic}-tagged")
-        .replace("worker train", "worker train --vectors none --epochs 2")
     )
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
