@@ -24,9 +24,17 @@ _CHARACTER_CODES = 0xA000  # Those beyond are too rare to stand in for others.
 _LONGEST, _LONGEST_PINYIN = 4, 18  # In characters, and in letters.
 _REACHABLE_IDS = 20_000
 # These are on the scale of `cost_of`.
-_DISGUISE, _EACH_CHARACTER, _UNKNOWN = 7.0, 1.0, 16.0
+_DISGUISE, _EACH_CHARACTER, _UNKNOWN = 6.0, 1.0, 16.0
 _LATER_CHARACTER = 5.0  # The least that a third or fourth is expected to add.
 _WHOLE_WORD, _ORDINARY_PAIR = 5, 14  # On the scale of oddness.
+# Between words that are both likely enough, these decide. They never cause a replacement.
+_EACH_CHANGE, _FAVOUR = 2.0, 2.5
+# What people have a reason to disguise, so that 奇市 is 歧视, although 其实 is commoner.
+_TABOO = """
+傻逼 傻子 煞笔 白痴 智障 弱智 脑残 废物 垃圾 畜生 禽兽 人渣 贱人 婊子 妓女 杂种 混蛋 变态 恶心 无耻 低等 劣等
+歧视 仇恨 仇视 辱骂 侮辱 奴隶 鬼子 黑人 黑鬼 白人 种族 女权 性别 同性恋 地域
+去死 杀人 自杀 暴力 强奸 犯罪 毒品 吸毒 赌博 色情 骗子 诈骗 贪污 腐败 政府 警察
+"""
 _RADIX = np.uint64(131)
 
 
@@ -40,6 +48,7 @@ class Sounds(NamedTuple):
     ids: np.ndarray  # By row. Row 0 is no word.
     next_rows: np.ndarray  # The next commonest word of the same sound, or 0.
     costs: np.ndarray  # By id.
+    favours: np.ndarray  # By row.
     # Two sieves, so that most tokens cost one look-up and few of the rest cost a search.
     oddness: np.ndarray  # By id: how much a token looks like a piece of a disguised word.
     bars: np.ndarray  # By two syllables: the least that tokens must cost for a word to replace them.
@@ -65,9 +74,10 @@ class Sounds(NamedTuple):
         least = costs + _DISGUISE - (sizes - 2) * _LATER_CHARACTER
         bars = np.full((len(spellings), len(spellings)), 127, np.int8)
         np.minimum.at(bars, pairs, least[ids[1:]].astype(np.int8))
-        return cls(
-            syllables, spellings, table, characters, ids, next_rows, costs, oddness.astype(np.uint8), bars
-        )
+        taboo = set(_TABOO.split())
+        favours = np.array([_FAVOUR * (words[word] in taboo) for word in ids.tolist()], np.float32)
+        sieves = (oddness.astype(np.uint8), bars)
+        return cls(syllables, spellings, table, characters, ids, next_rows, costs, favours, *sieves)
 
 
 def _compile_pinyin() -> Arrays:
@@ -150,7 +160,7 @@ def _best_word(
     """The word that gains most over the tokens from `first`, or 0, and the token after those."""
     codes, start = tokens.text.codes, int64(tokens.starts[uint64(first)])
     sound, cost, size = uint64(0), -_DISGUISE, 0
-    best, best_gain, following = 0, 0.0, first + 1
+    best, best_merit, following = 0, -np.inf, first + 1
     for position in range(first, limit):
         token = uint64(position)
         kind, entry = tokens.kinds[token], entries[token]
@@ -172,13 +182,11 @@ def _best_word(
         row = find(sounds.words, extend_key(EMPTY_KEY, sound))
         while row:
             word = sounds.ids[row]
-            gain = (
-                cost
-                - sounds.costs[word]
-                - _EACH_CHARACTER * _changes(codes[start:end], sounds.characters, row)
-            )
-            if gain > best_gain:
-                best, best_gain, following = word, gain, position + 1
+            changes = _changes(codes[start:end], sounds.characters, row)
+            gain = cost - sounds.costs[word] - _EACH_CHARACTER * changes
+            merit = gain + sounds.favours[row] - _EACH_CHANGE * changes
+            if gain > 0 and merit > best_merit:
+                best, best_merit, following = word, merit, position + 1
             row = sounds.next_rows[row]
     return best, following
 

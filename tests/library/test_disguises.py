@@ -17,7 +17,7 @@ from gmcnn.text.packing import pack
 _COMMON = "a i u r you are so the not * ! - . $ 的 是 我 也 不 他 们 人 你 真 好 个"
 _USUAL = """
 sent shot sort shit batch bitch ass stupid idiot hate kill terrible people great thanks sigh urn mail e spot
-垃圾 恶心 傻逼 神经病 夜里 立刻 一部
+其实 歧视 垃圾 恶心 傻逼 神经病 夜里 立刻 一部
 """
 WORDS = [
     *RESERVED_WORDS,
@@ -52,6 +52,8 @@ def read(*texts):
         ("真 是 垃圾", ["真是拉鸡", "真是垃ji", "真是laji", "真是 la ji"]),
         ("好 恶心", ["好饿心", "好exin"]),
         ("你 个 傻逼", ["你个鲨笔", "你个sha bi"]),
+        ("歧视", ["奇市", "歧市"]),
+        ("其实", ["其市"]),
         ("神经病", ["神经丙"]),
     ],
 )
