@@ -14,7 +14,7 @@ from tests.faults.catalogue import faults_for, inflict
 from tests.faults.rig import Rig
 
 
-def every_fault(rig, rounds, *, starting_with=""):
+def every_fault(rig, rounds, *, starting_with=("",)):
     names = [name for name in faults_for(rig.delivery, rig.client) if name.startswith(starting_with)] * rounds
     rig.chance.shuffle(names)
     for name in names:
@@ -46,6 +46,7 @@ def deaths_on_default_settings(rig, rounds):
     return len(waits), f"results again after {min(waits):.1f} to {max(waits):.1f} s"
 
 
+LINKS_AND_TOPICS = ("slow", "black", "requests", "answers", "connections", "input created", "partitions")
 QUICK_SWEEP = {"overrides": {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}}
 RUNS = {
     "exactly-once": (every_fault, 2, QUICK_SWEEP, {"rate": 1000}),
@@ -55,6 +56,12 @@ RUNS = {
         1,
         QUICK_SWEEP,
         {"rate": 500, "delivery": "at-least-once", "client": "kafka-python"},
+    ),
+    "links-and-topics": (
+        partial(every_fault, starting_with=LINKS_AND_TOPICS),
+        11,
+        QUICK_SWEEP,
+        {"rate": 300},
     ),
     "second-opinion": (
         partial(every_fault, starting_with="SIGKILL"),

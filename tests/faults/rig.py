@@ -117,12 +117,14 @@ class Rig(ExitStack):
     def wait_for_results(self, partitions=range(PARTITIONS)):
         """Until every partition's results have caught up with what has been sent so far."""
         sent = self.load.sent
+        self._wait_for(lambda: self.follower.has_seen(sent, partitions), "results")
+
+    def _wait_for(self, condition, what):
         try:
-            wait_for(lambda: self.follower.has_seen(sent, partitions), 120, "results")
+            wait_for(condition, 120, what)
         except TimeoutError as error:
-            raise TimeoutError(
-                "\n".join([str(error), *(worker.log[-3000:] for worker in self.workers)])
-            ) from None
+            logs = (worker.log[-3000:] for worker in self.workers)
+            raise TimeoutError("\n".join([str(error), *logs])) from None
 
     def wait_until_committed(self):
         """Until the group's offsets are at the ends of the input, whose load must be paused."""
@@ -135,9 +137,8 @@ class Rig(ExitStack):
             )
 
     def settle(self):
-        wait_for(
+        self._wait_for(
             lambda: all(worker.metric("partitions") for worker in self.workers),
-            120,
             "every worker to own a partition",
         )
         self.wait_for_results()
