@@ -53,12 +53,12 @@ class TaggerInStep(Tagger):
         self._barrier = barrier
         self.waited_s: float | None = None
 
-    def submit(self, texts: Sequence[str]) -> Callable[[], Tagged]:
+    def submit(self, texts: Sequence[str], **hints: Any) -> Callable[[], Tagged]:
         if self.waited_s is None:
             started = time.perf_counter()
             self._barrier.wait(120)
             self.waited_s = time.perf_counter() - started
-        return super().submit(texts)
+        return super().submit(texts, **hints)
 
 
 def worker_seconds(model: str, device: str, barrier: Any) -> float:
