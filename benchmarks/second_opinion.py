@@ -1,7 +1,7 @@
 """Times the whole worker with a second opinion, beside its teacher served alone by `transformers`.
 
 The worker reads from and writes to a mock broker in its own process. The transformer has its texts
-in memory, sorted by length, and takes its best batch size and precision.
+in memory, sorted by length, and takes the best precision that the device has.
 """
 
 import argparse
