@@ -87,10 +87,7 @@ def checkout(tmp_path):
 def test_the_tutorial_runs(kafka, checkout):
     topic = create_topic(kafka.address)
     script = "".join(blocks(page("tutorial.md"), "bash")).replace("127.0.0.1:9092", kafka.address)
-    script = (
-        script.replace("=posts", f"={topic}")
-        .replace("=tagged", f"={topic}-tagged")
-    )
+    script = script.replace("=posts", f"={topic}").replace("=tagged", f"={topic}-tagged")
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(ROOT),
