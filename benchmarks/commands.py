@@ -16,9 +16,9 @@ import xlsxwriter
 
 from benchmarks.corpus import Corpus, corpus_parser
 from benchmarks.measuring import broker, print_table
+from devtools.services.web import ChatService
 from devtools.traffic import create_topic
 from devtools.workers import PROGRAM, Worker
-from gmcnn.bundle import locate
 
 
 def timed(*arguments: object, copies: int = 1) -> tuple[float, float]:
@@ -73,36 +73,52 @@ def gains_from_two_processes(file: Path, rounds: int = 5) -> list[float]:
 
 def main() -> None:
     parser = corpus_parser(__doc__)
-    parser.add_argument("--model", required=True)
     parser.add_argument("--brokers", help="default: start one")
     options = parser.parse_args()
-    corpus = Corpus.from_options(options)
+    corpus, model = Corpus.from_options(options), options.model[0]
     with broker(options.brokers) as brokers:
         starts = [("consume, until ready", sorted(seconds_until_ready(brokers) for _ in range(3))[1])]
     for arguments in (["--help"], ["consume", "--help"], ["predict", "今天真开心"]):
         starts.append((" ".join(arguments), sorted(timed(*arguments)[0] for _ in range(3))[1]))
     print_table(("Start", "Seconds"), [(name, f"{seconds:.2f}") for name, seconds in starts])
 
-    posts = zip(corpus.distinct_posts(), cycle(corpus.train.label_names))
+    posts = zip(cycle(corpus.unseen), cycle(corpus.sets[0].label_names))
     rows = [
         {"id": str(number), "text": text, "label": label}
         for number, (text, label) in enumerate(islice(posts, 200_000))
     ]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ChatService(lambda *_: "yes") as chat:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         write_files(small, rows[:20_000])
         write_files(large, rows)
+        for folder, count in ((small, 200), (large, 2000)):
+            corpus.write_terms(folder / "brands.csv")
+            (folder / "labels.csv").write_text("label,description\nyes,\nno,\n")
+            real = [
+                {"text": text, "label": labels[0]}
+                for text, labels in zip(corpus.sets[0].texts, corpus.sets[0].labels, strict=True)
+            ]
+            for name, part in (
+                ("hundredth", real),
+                ("hundredth-empty", [row | {"label": ""} for row in rows[:count]]),
+            ):
+                (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in part[:count]))
         jobs = [
             *(
                 f"predict --input {{}}/posts.{kind}"
                 for kind in ("jsonl", "jsonl.gz", "json", "csv", "parquet", "xlsx")
             ),
             *(f"predict --input {{}}/posts.jsonl --out {{}}/out.{kind}" for kind in ("csv", "xlsx")),
-            # A starter's name and its folder count as two models.
-            f"predict --input {{}}/posts.jsonl --model {options.model} --model {locate(options.model)}",
-            "train {}/posts.csv --out {}/model --vectors none --epochs 1 --no-refit",
+            "predict --input {}/posts.jsonl --out {}/out.parquet",
+            "predict --input {}/posts.jsonl --include text,author,created_at,language,copy_key,message",
+            "predict --input {}/posts.jsonl --model {}/brands.csv",
+            "sample --input {}/posts.jsonl --out {}/sheet.xlsx",
+            f"sample --input {{}}/posts.jsonl --out {{}}/sheet.xlsx --model {model}",
+            f"label {{}}/hundredth-empty.jsonl --labels {{}}/labels.csv --labeller {chat.url} --out {{}}/filled.xlsx",
+            f"train {{}}/hundredth.jsonl --from {model} --out {{}}/corrected",
             "check {}/posts.csv",
-            f"evaluate {{}}/posts.csv --model {options.model}",
+            f"evaluate {{}}/posts.csv --model {model}",
+            f"evaluate {{}}/posts.csv --model {model} --model {{}}/corrected",
         ]
         results = [
             (

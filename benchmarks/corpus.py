@@ -3,77 +3,74 @@
 import argparse
 import json
 import random
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import wordfreq
+
 from devtools.services.servers import CACHE
+from gmcnn.bundle import default_tokeniser
 from gmcnn.posts.columns import ReadOptions
 from gmcnn.posts.dataset import Dataset, load_dataset
 from gmcnn.posts.reader import Reader
 from gmcnn.posts.rows import read_texts
-from gmcnn.text.characters import build_character_rules
 from gmcnn.text.languages import detect_languages
-from gmcnn.text.tokenise import Tokeniser
 
 
 @dataclass
 class Corpus:
-    train: Dataset  # What the served model was trained on; the peers are trained on it too.
-    unseen: list[str]
+    sets: list[Dataset]  # What each served model was trained on; the peers are trained on them too.
+    unseen: list[str]  # Real posts, each once, so that unknown words are as fresh as on a live feed.
 
     @classmethod
     def from_options(cls, options: argparse.Namespace) -> "Corpus":
-        train = load_dataset(options.train)
+        sets = list(map(load_dataset, options.train))
         texts = {text for path in options.posts for text in read_texts(path, Reader(ReadOptions()))}
-        return cls(train, sorted(texts - set(train.texts)))
+        unseen = sorted(texts.difference(*(data.texts for data in sets)))
+        random.Random(0).shuffle(unseen)
+        return cls(sets, unseen)
 
     @cached_property
     def language(self) -> str:
-        return detect_languages(self.train.texts, Tokeniser(build_character_rules()))[0]
+        return detect_languages(self.sets[0].texts, default_tokeniser())[0]
 
-    def distinct_posts(self, seed: int = 0) -> Iterator[str]:
-        """No two alike: the first half of one unseen post, then the second half of another."""
-        chance, seen = random.Random(seed), set(self.train.texts)
-        separator = "" if self.language == "zh" else " "
-        posts = [text.split(separator) if separator else text for text in self.unseen]
-        while True:
-            first, second = chance.choice(posts), chance.choice(posts)
-            post = separator.join([*first[: len(first) // 2], *second[len(second) // 2 :]])
-            if post not in seen:
-                seen.add(post)
-                yield post
-
-    def fasttext_model(self, *, character_ngrams: bool) -> Path:
+    def fasttext_models(self) -> list[str]:
+        """With word pairs and no character n-grams, which is its fastest useful form."""
         import fasttext
 
         from benchmarks.peers import cutter
 
-        path = CACHE / f"fasttext-{self.language}-{len(self.train.texts)}-{character_ngrams}.bin"
-        if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        paths = [CACHE / f"fasttext-{len(data.texts)}-{len(data.label_names)}.bin" for data in self.sets]
+        for data, path in zip(self.sets, paths, strict=True):
+            if path.exists():
+                continue
             cut, lines = cutter(self.language), path.with_suffix(".txt")
             rows = [
                 f"__label__{labels[0]} {cut(text)}\n"
-                for text, labels in zip(self.train.texts, self.train.labels, strict=True)
+                for text, labels in zip(data.texts, data.labels, strict=True)
             ]
             random.Random(0).shuffle(rows)
             lines.write_text("".join(rows), "utf-8")
-            subwords = {"minn": 1, "maxn": 3} if character_ngrams else {}
             # A tenth of the default buckets, which keeps more of the table in the CPU's cache.
-            model = fasttext.train_supervised(
-                str(lines), dim=20, wordNgrams=2, bucket=200_000, lr=0.3, thread=1, verbose=0, **subwords
-            )
-            model.save_model(str(path))
+            settings = {"dim": 20, "wordNgrams": 2, "bucket": 200_000, "lr": 0.3, "thread": 1, "verbose": 0}
+            fasttext.train_supervised(str(lines), **settings).save_model(str(path))
             lines.unlink()
+        return list(map(str, paths))
+
+    def write_terms(self, path: Path, count: int = 10_000) -> Path:
+        """Rare words of the posts' language, ten to a label."""
+        words = [word for word in wordfreq.top_n_list(self.language, 60_000)[20_000:] if word.isalpha()]
+        rows = (f"brand {number // 10},{word}\n" for number, word in enumerate(words[:count]))
+        path.write_text("label,term\n" + "".join(rows), "utf-8")
         return path
 
 
 def corpus_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--train", required=True, help="the labelled posts that the starter model was trained on"
-    )
+    parser.add_argument("--model", required=True, nargs="+", help="starter models of one language")
+    parser.add_argument("--train", required=True, nargs="+", help="the labelled posts of each, for the peers")
     parser.add_argument("--posts", required=True, nargs="+", help="other posts, of the same language")
     return parser
 
@@ -102,7 +99,7 @@ def platform_message(number: int, text: str, language: str) -> bytes:
         **{f"profile_setting_{index}": index % 2 == 0 for index in range(24)},
     }
     message = {
-        "created_at": "Tue Mar 05 16:15:02 +0800 2024",
+        "created_at": f"Tue Mar 05 16:{number // 60_000 % 60:02}:{number // 1000 % 60:02} +0800 2024",
         "id": post_id,
         **(
             {"idstr": str(post_id), "mid": str(post_id)}

@@ -78,7 +78,7 @@ def main() -> None:
     bundle = Bundle.load(options.model)
     cpu, served = Classifier(bundle), Classifier(bundle, device=options.device)
     eager, compiled = (Classifier(bundle, device=options.device, compiled=False).engine for _ in range(2))
-    compiled._network.forward = torch.compile(compiled._network.forward, dynamic=True)
+    compiled.network.forward = torch.compile(compiled.network.forward, dynamic=True)
     rows = []
     for size in (2000, 65_536):
         batch = cpu.encoder.encode(pack(sample_posts(bundle.words, size)))

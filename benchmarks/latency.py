@@ -3,13 +3,13 @@
 import gc
 import multiprocessing
 import time
-from itertools import islice, product
+from itertools import cycle, islice, product
 
 import msgspec
 import numpy as np
 
 from benchmarks.corpus import Corpus, corpus_parser
-from benchmarks.measuring import PARTITIONS, broker, print_table, running, worker
+from benchmarks.measuring import PARTITIONS, Command, broker, print_table, running, worker
 from devtools.traffic import create_topic, open_producer, open_reader
 
 _SAMPLED = 20  # The reader decodes one result in this many, to leave the cores to the worker.
@@ -29,9 +29,9 @@ def feed(brokers: str, topic: str, texts: list[bytes], rate: float) -> None:
     producer.flush(60)
 
 
-def latencies_ms(brokers: str, delivery: str, texts: list[bytes], rate: float) -> np.ndarray:
+def latencies_ms(brokers: str, command: Command, texts: list[bytes], rate: float) -> np.ndarray:
     source, sink = (create_topic(brokers, partitions=PARTITIONS) for _ in range(2))
-    with running(worker("--delivery", delivery)(brokers, source, sink)), open_reader(brokers, sink) as reader:
+    with running(command(brokers, source, sink)), open_reader(brokers, sink) as reader:
         feed(brokers, source, texts[:1], 1)
         if not reader.consume(1, 60):
             raise TimeoutError("The worker did not start")
@@ -60,15 +60,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--brokers", help="default: start one")
     options = parser.parse_args()
-    posts = islice(Corpus.from_options(options).distinct_posts(), int(options.rate * options.seconds))
+    posts = islice(cycle(Corpus.from_options(options).unseen), int(options.rate * options.seconds))
     texts = list(map(msgspec.json.encode, posts))
     gc.disable()  # The reader's own pauses would count as the worker's.
-    rows = []
+    rows, models = [], [f"--model={name}" for name in options.model]
     with broker(options.brokers) as brokers:
-        latencies_ms(brokers, "exactly-once", texts, options.rate)  # Lets the broker's JIT warm up.
+        latencies_ms(brokers, worker(*models), texts, options.rate)  # Lets the broker's JIT warm up.
         for delivery, rate in product(("at-least-once", "exactly-once"), (options.rate, 3.0)):
             sample, rounds = texts[: int(rate * options.seconds)], options.rounds if rate > 1000 else 1
-            runs = [latencies_ms(brokers, delivery, sample, rate) for _ in range(rounds)]
+            runs = [
+                latencies_ms(brokers, worker(*models, "--delivery", delivery), sample, rate)
+                for _ in range(rounds)
+            ]
             each = ", ".join(f"{np.percentile(waits, 99):.0f}" for waits in runs)
             rows.append((delivery, rate, *np.percentile(np.concatenate(runs), (50, 99, 100)).tolist(), each))
     print_table(("Delivery", "Posts a second", "Median (ms)", "p99", "Worst", "Each round's p99"), rows)

@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
 from statistics import median
+
+import pyarrow
 
 import gmcnn
 from benchmarks.corpus import Corpus, corpus_parser
@@ -21,33 +24,48 @@ def rate(tag: Callable[[list[str]], object], texts: list[str], size: int) -> flo
     return len(texts) / (time.process_time() - started)
 
 
+def threaded_gain(model: gmcnn.Classifier, column: object) -> float:
+    seconds = []
+    for threads in (1, 2):
+        started = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(model.scores, [column] * 2))
+        seconds.append(time.perf_counter() - started)
+    return seconds[0] / seconds[1]
+
+
 def main() -> None:
     parser = corpus_parser(__doc__)
-    parser.add_argument("--model", required=True)
     parser.add_argument("--test", help="labelled posts on which to compare the engines")
     options = parser.parse_args()
-    corpus = Corpus.from_options(options)
-    many = list(islice(corpus.distinct_posts(), 100_000))
-    peers = [
-        fasttext_tagger(corpus.language, str(corpus.fasttext_model(character_ngrams=flag)))
-        for flag in (True, False)
-    ]
-    rows = []
-    for name, texts, size in (
-        ("100,000 texts in one call", many, len(many)),
-        (f"{len(corpus.unseen):,} real posts, each seen once", corpus.unseen, 1000),
-        ("one text a call", many[:5000], 1),
+    corpus, name = Corpus.from_options(options), options.model[0]
+    peer, rows = fasttext_tagger(corpus.language, corpus.fasttext_models()[0]), []
+    for about, texts, size in (
+        ("1,000 texts a call", corpus.unseen[:100_000], 1000),
+        ("One text a call", corpus.unseen[:20_000], 1),
     ):
         rounds = []
         for _ in range(3):
-            model = gmcnn.load(options.model)  # Anew, so that no unknown word is cached.
-            model.classify([*corpus.train.texts[:2000], "warming uuup zqzq"])
-            rounds.append([rate(tag, texts, size) for tag in (model.classify, *peers)])
-        ours, *theirs = map(median, zip(*rounds, strict=True))
-        rows.append((name, ours, *(f"{other:,.0f} ({ours / other:.1f}x)" for other in theirs)))
-    print_table(("Texts per CPU-second", "gmcnn", "fastText", "Without character n-grams"), rows)
+            model = gmcnn.load(name)  # Anew, so that no unknown word is cached.
+            rate(model.classify, corpus.sets[0].texts[:2000], size)
+            rounds.append([rate(tag, texts, size) for tag in (model.classify, peer)])
+        ours, theirs = map(median, zip(*rounds, strict=True))
+        rows.append((about, ours, theirs, f"{ours / theirs:.1f}"))
+    print_table(("Texts per CPU-second", "gmcnn", "fastText", "Ratio"), rows)
+    million = list(islice(cycle(corpus.unseen), 1_000_000))
+    columns = {"A list": million, "An Arrow column": pyarrow.array(million)}
+    model.table(columns["An Arrow column"][:10])
+    rows = [
+        (
+            about,
+            rate(model.table, column, len(million)),
+            f"{median(threaded_gain(model, column[:300_000]) for _ in range(3)):.2f}",
+        )
+        for about, column in columns.items()
+    ]
+    print_table(("A million texts to `table`", "Texts per CPU-second", "Two threads against one"), rows)
     if options.test:
-        bundle, test = Bundle.load(options.model), load_dataset(options.test)
+        bundle, test = Bundle.load(name), load_dataset(options.test)
         compiled, plain = (evaluate(gmcnn.Classifier(bundle, compiled=flag), test) for flag in (True, False))
         scores = " and ".join(
             f"{100 * evaluation.summary()['macro_f1']:.2f}" for evaluation in (compiled, plain)

@@ -1,6 +1,6 @@
 """The pipelines that a user could assemble instead. Each runs until killed, and writes our result's shape.
 
-Usage: python -m benchmarks.peers PIPELINE BROKERS INPUT OUTPUT LANGUAGE FASTTEXT_MODEL
+Usage: python -m benchmarks.peers PIPELINE BROKERS INPUT OUTPUT LANGUAGE FASTTEXT_MODEL...
 """
 
 import json
@@ -24,11 +24,17 @@ def cutter(language: str) -> Callable[[str], str]:
     return lambda text: " ".join(cut(_NOISE.sub(" ", normalize("NFKC", text).lower()), False))
 
 
-def fasttext_tagger(language: str, model_file: str) -> Callable[[list[str]], tuple[list, list]]:
+def fasttext_tagger(language: str, *model_files: str) -> Callable[[list[str]], list[tuple[list, list]]]:
+    """Cuts each text once, and gives each model's labels and scores. It skips fastText's Python wrapper."""
     import fasttext
 
-    model, cut = fasttext.load_model(model_file), cutter(language)
-    return lambda texts: model.predict([cut(text) for text in texts])
+    models, cut = [fasttext.load_model(file).f for file in model_files], cutter(language)
+
+    def tag(texts: list[str]) -> list[tuple[list, list]]:
+        lines = [cut(text) + "\n" for text in texts]
+        return [model.multilinePredict(lines, 1, 0.0, "strict") for model in models]
+
+    return tag
 
 
 def _confluent_loop(brokers: str, source: str, sink: str, transform: Callable[[list], list[bytes]]) -> None:
@@ -68,36 +74,37 @@ def _confluent_loop(brokers: str, source: str, sink: str, transform: Callable[[l
             commit_due = None
 
 
-def copy(brokers: str, source: str, sink: str, _language: str, _model_file: str) -> None:
-    _confluent_loop(brokers, source, sink, lambda messages: [message.value() for message in messages])
+def copy(brokers: str, source: str, sink: str, *_: str) -> None:
+    _confluent_loop(brokers, source, sink, lambda messages: [message.value()[:200] for message in messages])
 
 
-def peer(brokers: str, source: str, sink: str, language: str, model_file: str) -> None:
+def peer(brokers: str, source: str, sink: str, language: str, *model_files: str) -> None:
     import msgspec
 
-    post_type = msgspec.defstruct("Post", [("id", str), ("text", str)], gc=False)
+    post_type = msgspec.defstruct("Post", [("id", str | int), ("text", str)], gc=False)
     tag_type = msgspec.defstruct("Tag", ["task", "label", "score", "model"], gc=False)
     source_type = msgspec.defstruct("Source", ["topic", "partition", "offset"], gc=False)
     result_type = msgspec.defstruct("Result", ["id", "tags", "source"], gc=False)
     decode, encode, tag = (
         msgspec.json.Decoder(post_type).decode,
         msgspec.json.Encoder().encode,
-        fasttext_tagger(language, model_file),
+        fasttext_tagger(language, *model_files),
     )
 
     def transform(messages: list) -> list[bytes]:
         posts = [decode(message.value()) for message in messages]
+        by_model = (
+            [
+                tag_type("task", label[0][9:], score.item(), "fasttext")
+                for label, score in zip(*found, strict=True)
+            ]
+            for found in tag([post.text for post in posts])
+        )
         return [
             encode(
-                result_type(
-                    post.id,
-                    (tag_type("task", labels[0][9:], float(scores[0]), "fasttext"),),
-                    source_type(source, message.partition(), message.offset()),
-                )
+                result_type(str(post.id), tags, source_type(source, message.partition(), message.offset()))
             )
-            for message, post, labels, scores in zip(
-                messages, posts, *tag([post.text for post in posts]), strict=True
-            )
+            for message, post, tags in zip(messages, posts, zip(*by_model, strict=True), strict=True)
         ]
 
     _confluent_loop(brokers, source, sink, transform)
@@ -114,7 +121,7 @@ def quix(brokers: str, source: str, sink: str, language: str, model_file: str) -
     tag = fasttext_tagger(language, model_file)
 
     def classify(post: dict) -> dict:
-        (labels,), (scores,) = tag([post["text"]])
+        (((labels,), (scores,)),) = tag([post["text"]])
         where = message_context()
         return _result(post["id"], labels[0][9:], float(scores[0]), source, where.partition, where.offset)
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
@@ -17,6 +17,7 @@ import safetensors.numpy
 from gmcnn.errors import UserError
 from gmcnn.text.encoder import TextSettings
 from gmcnn.text.segment import dictionary_digest
+from gmcnn.text.tokenise import Tokeniser
 from gmcnn.text.versions import text_versions
 
 FORMAT_VERSION = 2
@@ -26,6 +27,8 @@ TEACHER = "teacher"  # The folder of a kept teacher, which is read only for a se
 SHOWN_DIGITS = 8  # Of a fingerprint, in tags and logs.
 STARTERS, BASES = (Path(__file__).parent / name for name in ("starters", "bases"))
 DEFAULT_STARTERS = ("twitter-sentiment", "weibo-emotion", "weibo-sentiment")
+
+Tensors = dict[str, np.ndarray]
 
 _ROW_SCALES = ".row_scales"
 
@@ -66,11 +69,19 @@ class Bundle:
     words: list[str]
     tensors: dict[str, np.ndarray]
     teacher: Path | None = None  # Where a kept teacher's files are. The manifest has their checksums.
+    starter: str | None = None  # Its name, if it is one of the package's.
 
     @classmethod
-    def assemble(cls, manifest: Manifest, words: list[str], tensors: dict[str, np.ndarray]) -> "Bundle":
-        """Rounds the embeddings to int8, as they are stored, so a model scores the same once saved."""
-        stored = {name: np.require(tensor, requirements="C") for name, tensor in tensors.items()}
+    def assemble(
+        cls, manifest: Manifest, words: list[str], tensors: Tensors, *, kept: Tensors | None = None
+    ) -> "Bundle":
+        """Rounds the embeddings to int8, as they are stored, so a model scores the same once saved.
+
+        `kept` are another bundle's stored tensors, for all that `tensors` lack.
+        """
+        stored = (kept or {}) | {
+            name: np.require(tensor, requirements="C") for name, tensor in tensors.items()
+        }
         for name, table in tensors.items():
             if name.endswith("embedding.weight"):
                 scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-12) / 127
@@ -141,8 +152,16 @@ class Bundle:
                 f"The model in {model} was trained with another jieba dictionary. "
                 "Run: pip install --force-reinstall jieba==0.42.1"
             )
-        teacher = folder / TEACHER if _keeps_teacher(manifest) else None
-        return cls(manifest, msgspec.json.decode(words, type=list[str]), tensors, teacher)
+        teacher = folder / TEACHER if keeps_teacher(manifest) else None
+        starter = folder.name if folder.parent == STARTERS.resolve() else None
+        return cls(manifest, msgspec.json.decode(words, type=list[str]), tensors, teacher, starter)
+
+
+@cache
+def default_tokeniser() -> Tokeniser:
+    """The starters' own, for work that has no model and may not have training's packages."""
+    with safetensors.safe_open(BASES / "en" / WEIGHTS, "numpy") as weights:
+        return Tokeniser(weights.get_tensor("characters"))
 
 
 def starter_names() -> list[str]:
@@ -176,7 +195,7 @@ def check_destination(folder: Path) -> None:
         raise UserError(f"{folder} holds files that are not a model's. Choose a new or empty folder.")
 
 
-def _keeps_teacher(manifest: Manifest) -> bool:
+def keeps_teacher(manifest: Manifest) -> bool:
     return any(name.startswith(f"{TEACHER}/") for name in manifest.checksums)
 
 
@@ -219,7 +238,7 @@ def _card(manifest: Manifest) -> str:
         *([f"- Dev scores are on {manifest.dev_data}"] if manifest.dev_data else []),
         *(f"- Dev {name}: {100 * score:.1f}%" for name, score in manifest.dev_scores.items()),
         *(f"- {note}" for note in manifest.notes),
-        *(["- It keeps its teacher, for `--second-opinion SHARE`."] if _keeps_teacher(manifest) else []),
+        *(["- It keeps its teacher, for `--second-opinion SHARE`."] if keeps_teacher(manifest) else []),
         "",
         "## Sources",
         "",

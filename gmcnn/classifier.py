@@ -1,42 +1,43 @@
-"""Texts to tags, with one model."""
+"""Texts to tags, with one trained model."""
 
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gmcnn.bundle import Bundle
+from gmcnn.bundle import STARTERS, Bundle
 from gmcnn.engines.choice import choose_engine
-from gmcnn.engines.probabilities import SCORE_STEPS, pick_labels, to_probabilities
+from gmcnn.engines.cpu import CpuEngine
+from gmcnn.engines.probabilities import pick_labels, to_probabilities
+from gmcnn.engines.single import SingleTagger
 from gmcnn.errors import UserError
+from gmcnn.frames import Column, Picked, Texts, as_table, text_batches
 from gmcnn.opinion.second_opinion import SecondOpinion
-from gmcnn.text.encoder import Encoded, Encoder
+from gmcnn.tags import Tag, TagTable
+from gmcnn.text.encoder import Encoder
 from gmcnn.text.languages import PostLanguages, format_1_languages, language_set
-from gmcnn.text.packing import pack
+from gmcnn.text.packing import Packed
 
-BATCH_SIZE = 2000
-
-
-class Tag(NamedTuple):
-    label: str
-    score: float  # A calibrated probability, to three decimals.
+_MOST_UNPICKLED = 8
+_unpickled: dict[tuple[Any, ...], "Classifier"] = {}
 
 
 class Classifier:
-    """`classify` and `scores` are safe to call from several threads; the steps below them are not."""
+    """Threads may share it. It pickles as its stored weights or, for a starter, as its name."""
 
     def __init__(
         self, bundle: Bundle, *, device: str = "cpu", compiled: bool = True, second_opinion: float = 0
     ) -> None:
         scoring = bundle.manifest.scoring
-        self.manifest = bundle.manifest
-        self.labels = scoring.labels
+        self.manifest, self.task, self.labels = bundle.manifest, bundle.manifest.task, scoring.labels
         self.encoder = Encoder(bundle.words, bundle.tensor("characters"), scoring.text)
+        self.tokeniser = self.encoder.tokeniser
         self.languages = bundle.manifest.languages
         if bundle.manifest.format_version == 1:
-            self.languages = format_1_languages(self.languages, bundle.words, self.encoder.tokeniser)
+            self.languages = format_1_languages(self.languages, bundle.words, self.tokeniser)
         self.language_set = language_set(self.languages)
         self.device, self.engine = choose_engine(bundle, device, compiled=compiled)
         self.second_opinion = SecondOpinion(bundle, second_opinion, device) if second_opinion else None
@@ -44,46 +45,65 @@ class Classifier:
         self.is_multi_label = scoring.thresholds is not None
         self._thresholds = np.array(scoring.thresholds or [0] * len(self.labels), np.float32)
         self._tags = TagTable(self.labels, Tag)
-        self._lock = threading.Lock()
+        # A GPU's queues and a teacher's remembered answers take one batch at a time.
+        is_reentrant = isinstance(self.engine, CpuEngine) and not self.second_opinion
+        self.turn = nullcontext() if is_reentrant else threading.Lock()
+        self._recipe = (bundle.starter or bundle, device, compiled, second_opinion)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, ((self.fingerprint, self.task, self.languages), *self._recipe)
 
     def classify(
-        self, texts: Sequence[str], *, top_k: int | None = None, min_score: float | None = None
+        self, texts: Texts, *, top_k: int | None = None, min_score: float | None = None
     ) -> list[tuple[Tag, ...]]:
         """Each text's tags, best first: none where `scores` are all zero or no label scores enough.
 
         By default that is the best label, or each label over its threshold in a multi-label model.
         """
-        picks = self.pick(self.scores(texts), top_k=top_k, min_score=min_score)
-        with self._lock:
-            return self._tags.look_up(picks).tolist()
+        is_plain = top_k is None and min_score is None and type(texts) is list
+        if is_plain and len(texts) == 1 and type(texts[0]) is str and self._single:  # type: ignore[arg-type, index]
+            return [self._tags.one(self._single.pick(texts[0]))]  # type: ignore[index]
+        return self._tags.look_up(self.pick(self.scores(texts), top_k=top_k, min_score=min_score)).tolist()
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
+    @cached_property
+    def _single(self) -> SingleTagger | None:
+        engine, is_usual = self.engine, self.manifest.scoring.text.unit == "word" and not self.is_multi_label
+        if is_usual and isinstance(engine, CpuEngine) and engine.memory.tables and not self.second_opinion:
+            return SingleTagger(self.encoder, engine, self.language_set)
+        return None
+
+    def table(self, texts: Texts, *, top_k: int | None = None, min_score: float | None = None) -> Any:
+        """The same tags as the columns `label` and `score`, which hold lists if a text can have several."""
+        picks = self.pick(self.scores(texts), top_k=top_k, min_score=min_score)
+        parts = [Picked(self.labels, np.arange(len(picks)), picks)]
+        holds_lists = self.is_multi_label or (top_k or 1) > 1
+        return as_table([Column("label", "score", parts, holds_lists)], len(picks), texts)
+
+    def scores(self, texts: Texts) -> np.ndarray:
         """Probabilities, [text, label], in the order of `labels`.
 
-        All are zero for a text that has no known word, or is not in one of the model's `languages`.
+        All are zero for a text that is missing, has no known word, or is not in the model's `languages`.
         """
-        if isinstance(texts, str):
-            raise TypeError("Expected a list of texts. For one text, pass [text].")
-        texts = list(texts)
-        with self._lock:
-            starts = range(0, max(len(texts), 1), BATCH_SIZE)
-            batches = (texts[start : start + BATCH_SIZE] for start in starts)
-            return np.concatenate([self.submit(self._encode(batch), batch)() for batch in batches])
+        return np.concatenate([self._score(*batch) for batch in text_batches(texts)])
 
-    def _encode(self, texts: Sequence[str]) -> Encoded:
-        tokens = self.encoder.tokeniser.tokenise(pack(texts))
+    def _score(self, posts: Packed, texts: Sequence[str]) -> np.ndarray:
+        tokens = self.tokeniser.tokenise(posts)
         encoded, _ = self.encoder.encode_tokens(tokens)
-        encoded.known_words[PostLanguages(tokens, self.encoder.tokeniser).fit(self.language_set) == 0] = 0
-        return encoded
+        encoded.known_words[PostLanguages(tokens, self.tokeniser).fit(self.language_set) == 0] = 0
+        with self.turn:
+            return self.scores_from(self.engine.submit(encoded), encoded.known_words, texts)()
 
-    def submit(
-        self, encoded: Encoded, texts: Sequence[str], rows: np.ndarray | None = None
+    def scores_from(
+        self,
+        logits: Callable[[], np.ndarray],
+        known_words: np.ndarray,
+        texts: Sequence[str],
+        rows: np.ndarray | None = None,
     ) -> Callable[[], np.ndarray]:
-        """Starts on `texts`, or on these `rows` of them. The function returned waits for their scores."""
-        logits = self.engine.submit(encoded)
+        """The engine has started on `texts`, or these `rows` of them. The function returned waits for it."""
 
         def scores() -> np.ndarray:
-            return to_probabilities(logits(), encoded.known_words, multi_label=self.is_multi_label)
+            return to_probabilities(logits(), known_words, multi_label=self.is_multi_label)
 
         return self.second_opinion.submit(scores(), texts, rows) if self.second_opinion else scores
 
@@ -98,31 +118,19 @@ class Classifier:
         return pick_labels(scores, floors, min(count, len(self.labels)))
 
 
-class TagTable:
-    """Makes each distinct tag once, so that tagging a post allocates nothing."""
-
-    def __init__(self, labels: Sequence[str], make: Callable[[str, float], object]) -> None:
-        self._labels, self._make = labels, make
-        self._tags = np.empty(len(labels) * SCORE_STEPS + 1, object)
-        self._made = np.zeros(len(self._tags), bool)
-        self._tags[-1], self._made[-1] = (), True
-
-    def look_up(self, picks: np.ndarray) -> np.ndarray:
-        """A tuple of tags for each post."""
-        for pick in set(picks[~self._made[picks]].tolist()):
-            label, step = divmod(pick, SCORE_STEPS)
-            self._tags[pick] = (self._make(self._labels[label], step / (SCORE_STEPS - 1)),)
-            self._made[pick] = True
-        tags = self._tags[picks[:, 0]]
-        for column in picks.T[1:]:
-            rows = np.flatnonzero(column >= 0)
-            tags[rows] += self._tags[column[rows]]
-        return tags
-
-
-def load(model: str | Path, *, device: str = "cpu", second_opinion: float = 0) -> Classifier:
-    """Opens a model folder, or a starter model by name. `device` is auto, cpu, cuda or cuda:N.
-
-    `second_opinion` is the share of posts, the least sure, that go to the teacher which the model keeps.
-    """
-    return Classifier(Bundle.load(model), device=device, second_opinion=second_opinion)
+def _unpickle(
+    identity: tuple[Any, ...], source: str | Bundle, device: str, compiled: bool, share: float
+) -> Classifier:
+    """Spark and multiprocessing send a model with every task, so each process builds it only once."""
+    key = (*identity, device, compiled)
+    if (model := _unpickled.pop(key, None)) is None:
+        bundle = Bundle.load(STARTERS / source) if isinstance(source, str) else source
+        model = Classifier(bundle, device=device, compiled=compiled, second_opinion=share)
+        if isinstance(source, str) and model.fingerprint != identity[0]:
+            raise UserError(
+                f"The starter {source} was pickled by another release. Install the same one here."
+            )
+    _unpickled[key] = model
+    for stale in list(_unpickled)[:-_MOST_UNPICKLED]:
+        _unpickled.pop(stale, None)
+    return model

@@ -4,6 +4,8 @@ import json
 import random
 from pathlib import Path
 
+import wordfreq
+
 FIXTURES = Path(__file__).parent / "fixtures"
 
 CUES = {
@@ -51,3 +53,9 @@ def write_json_lines(path, rows):
 
 def write_labelled(path, posts):
     return write_json_lines(path, [{"text": text, "label": label} for text, label in posts])
+
+
+def varied_posts(count, seed=0):
+    """English words at random, so that no two posts are alike."""
+    chance, words = random.Random(seed), [word for word in wordfreq.top_n_list("en", 3000) if word.isalpha()]
+    return [" ".join(chance.sample(words[:60], 4) + chance.sample(words, 7)) for _ in range(count)]

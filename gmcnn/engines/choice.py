@@ -1,6 +1,6 @@
 """Picks the engine for a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -40,6 +40,14 @@ def choose_engine(bundle: Bundle, device: str, *, compiled: bool = True) -> tupl
         return engine
 
     return open_on_device(device, open_on)
+
+
+def submit_together(engines: Sequence[Engine], encoded: Encoded) -> list[Callable[[], np.ndarray]]:
+    """As each engine's `submit`."""
+    compiled = [engine for engine in engines if isinstance(engine, CpuEngine)]
+    if len(compiled) == len(engines) and len({engine.filters for engine in compiled}) == 1:
+        return compiled[0].submit_with(compiled[1:], encoded)
+    return [engine.submit(encoded) for engine in engines]
 
 
 def check_agreement(logits: np.ndarray, expected: np.ndarray, tolerance: float) -> None:

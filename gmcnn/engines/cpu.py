@@ -1,22 +1,29 @@
 """The compiled CPU engine. It reads ragged ids, so a post's scores cannot depend on its batch."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numba import float32, int64, uint64
 
 from gmcnn.bundle import Bundle
+from gmcnn.cache import read_only
 from gmcnn.compiled import lanes
 from gmcnn.compiled.jit import inlined, inlined_summing, kernel
 from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES, WORD_LANES
 from gmcnn.compiled.perfect_hash import collect, request
-from gmcnn.engines.tables import ConvolutionTables, MemoryTables, convolution_tables, memory_tables
+from gmcnn.engines.tables import (
+    ConvolutionTables,
+    MemoryTables,
+    convolution_tables,
+    filters_of,
+    memory_tables,
+)
 from gmcnn.text.encoder import EDGE, Encoded
 from gmcnn.text.features import MAX_PER_WORD, VALUE_BITS, inner_features, spanning_features, spread_key
 
-_STAGES = 4  # The steps of _add_memory_logits.
+_STAGES = 4  # The steps of add_memory_logits.
 _VALUE_MASK = (1 << VALUE_BITS) - 1
 
 
@@ -24,54 +31,73 @@ class CpuEngine:
     name = "compiled"
 
     def __init__(self, bundle: Bundle) -> None:
-        self._tables = convolution_tables(bundle)
-        self._memory = MemoryBranch(bundle)
+        self.filters = filters_of(bundle)
+        self.tables = convolution_tables(bundle)
+        self.memory = MemoryBranch(bundle)
 
     def submit(self, encoded: Encoded) -> Callable[[], np.ndarray]:
-        tables = self._tables
+        return self.submit_with([], encoded)[0]
+
+    def submit_with(self, others: Sequence["CpuEngine"], encoded: Encoded) -> list[Callable[[], np.ndarray]]:
+        """Convolves once for this engine and for `others`, which have the same `filters`."""
+        engines, tables = [self, *others], self.tables
+        if others:
+            outputs, biases = zip(*((one.tables.output, one.tables.bias) for one in engines), strict=True)
+            tables = tables._replace(output=read_only(np.vstack(outputs)), bias=read_only(np.hstack(biases)))
         logits = np.empty((len(encoded.known_words), len(tables.bias)), np.float32)
-        row_starts = np.empty(len(encoded.ids) + 2 * tables.widths.max(), np.int64)
-        peaks, features = np.empty(len(tables.scales), np.int16), np.empty(len(tables.scales), np.float32)
-        _convolve(encoded, tables, row_starts, peaks, features, logits)
-        self._memory.add_to(logits, encoded)
-        return lambda: logits
+        convolve(encoded, tables, ConvolutionScratch.allocate(tables, len(encoded.ids)), logits)
+        ends = np.cumsum([len(engine.tables.bias) for engine in engines])
+        parts = [np.ascontiguousarray(part) for part in np.hsplit(logits, ends[:-1])]
+        for engine, part in zip(engines, parts, strict=True):
+            engine.memory.add_to(part, encoded)
+        return [part.view for part in parts]
 
 
 class MemoryBranch:
     """Chunk-max pooling of MInput, by a scatter over the features that a post has."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self._tables = memory_tables(bundle)
-        self._pooled = np.zeros(len(self._tables.weights) if self._tables else 0, np.uint8)
+        self.tables = memory_tables(bundle)
 
     def add_to(self, logits: np.ndarray, encoded: Encoded) -> None:
-        if self._tables:
-            longest = np.diff(encoded.offsets).max(initial=0)
-            entries, slots = np.empty((2, _STAGES, longest * MAX_PER_WORD + WORD_LANES), np.uint32)
-            scratch = _Scratch(
-                entries, slots, np.empty((_STAGES, 2), np.int64), np.empty(FLOAT_LANES, np.float32)
-            )
-            _add_memory_logits(encoded, self._tables, self._pooled, scratch, logits)
+        if self.tables:
+            scratch = MemoryScratch.allocate(self.tables, np.diff(encoded.offsets).max(initial=0))
+            add_memory_logits(encoded, self.tables, scratch, logits)
 
 
-class _Scratch(NamedTuple):
-    """A row for each post that is under way."""
+class ConvolutionScratch(NamedTuple):
+    row_starts: np.ndarray
+    peaks: np.ndarray
+    features: np.ndarray
+
+    @classmethod
+    def allocate(cls, tables: ConvolutionTables, longest: int) -> "ConvolutionScratch":
+        filters = len(tables.scales)
+        row_starts = np.empty(longest + 2 * tables.widths.max(), np.int64)
+        return cls(row_starts, np.empty(filters, np.int16), np.empty(filters, np.float32))
+
+
+class MemoryScratch(NamedTuple):
+    """The first three have a row for each post that is under way."""
 
     entries: np.ndarray
     slots: np.ndarray
     counts: np.ndarray  # Of inner features, and of all.
     sums: np.ndarray
+    pooled: np.ndarray  # By chunk. All zero between posts.
+
+    @classmethod
+    def allocate(cls, tables: MemoryTables, longest: int) -> "MemoryScratch":
+        entries, slots = np.empty((2, _STAGES, longest * MAX_PER_WORD + WORD_LANES), np.uint32)
+        counts, sums = np.empty((_STAGES, 2), np.int64), np.empty(FLOAT_LANES, np.float32)
+        return cls(entries, slots, counts, sums, np.zeros(len(tables.weights), np.uint8))
 
 
 @kernel
-def _convolve(
-    encoded: Encoded,
-    tables: ConvolutionTables,
-    row_starts: np.ndarray,
-    peaks: np.ndarray,
-    features: np.ndarray,
-    logits: np.ndarray,
+def convolve(
+    encoded: Encoded, tables: ConvolutionTables, scratch: ConvolutionScratch, logits: np.ndarray
 ) -> None:
+    row_starts, peaks, features = scratch
     row_size = tables.products.shape[1] * SHORT_LANES
     margin = max(tables.widths) - 1
     for post in range(len(logits)):
@@ -120,8 +146,8 @@ def _peak_of_windows(
 
 
 @kernel
-def _add_memory_logits(
-    encoded: Encoded, tables: MemoryTables, pooled: np.ndarray, scratch: _Scratch, logits: np.ndarray
+def add_memory_logits(
+    encoded: Encoded, tables: MemoryTables, scratch: MemoryScratch, logits: np.ndarray
 ) -> None:
     """Each step waits on memory, so it runs one post ahead of the next and asks for what that will read."""
     posts, offsets = len(logits), encoded.offsets
@@ -137,11 +163,11 @@ def _add_memory_logits(
             _collect_pairs(tables, scratch, (post + 1) % _STAGES)
         if post >= 0:
             entries = scratch.entries[post % _STAGES, : scratch.counts[post % _STAGES, 1]]
-            _add_weights(entries, _pool(entries, pooled), tables.weights, scratch.sums, logits[post])
+            _add_weights(entries, _pool(entries, scratch.pooled), tables.weights, scratch.sums, logits[post])
 
 
 @inlined
-def _list_entries(ids: np.ndarray, tables: MemoryTables, scratch: _Scratch, row: int) -> None:
+def _list_entries(ids: np.ndarray, tables: MemoryTables, scratch: MemoryScratch, row: int) -> None:
     entries, slots = scratch.entries[row], scratch.slots[row]
     inner = scratch.counts[row, 0] = inner_features(ids, tables.rows, entries)
     count = scratch.counts[row, 1] = spanning_features(ids, tables.rows, entries, inner)
@@ -150,7 +176,7 @@ def _list_entries(ids: np.ndarray, tables: MemoryTables, scratch: _Scratch, row:
 
 
 @inlined
-def _collect_pairs(tables: MemoryTables, scratch: _Scratch, row: int) -> None:
+def _collect_pairs(tables: MemoryTables, scratch: MemoryScratch, row: int) -> None:
     """Turns the pairs' keys into entries. One that the model lacks stays, with the value 0."""
     entries, slots = scratch.entries[row, : scratch.counts[row, 1]], scratch.slots[row]
     for index in range(scratch.counts[row, 0], len(entries)):

@@ -25,7 +25,7 @@ class TorchEngine:
         network.load_state_dict(
             {name: torch.tensor(bundle.tensor(f"network.{name}")) for name in network.state_dict()}
         )
-        self._network = network.to(device)
+        self.network = network.to(device)
         self._memory = None
         if "memory.keys" in bundle.tensors:
             parts = (bundle.tensor(f"memory.{name}") for name in ("keys", "values", "weight"))
@@ -37,7 +37,7 @@ class TorchEngine:
     def _score(self, encoded: Encoded) -> Callable[[], np.ndarray]:
         tensor = self._bundle.tensor
         with torch.autocast("cuda", torch.float16, enabled=self._half):
-            logits = predict_logits(self._network, encoded) * tensor("mix.network") + tensor("mix.bias")
+            logits = predict_logits(self.network, encoded) * tensor("mix.network") + tensor("mix.bias")
         if self._memory:
             logits += self._memory.logits(encoded) * tensor("mix.memory")
         return lambda: logits

@@ -11,19 +11,21 @@ SCORE_STEPS = 1001  # 0.000 to 1.000
 
 def to_probabilities(logits: np.ndarray, known_words: np.ndarray, *, multi_label: bool) -> np.ndarray:
     scores = np.zeros(logits.shape, np.float32)
-    _normalise(logits, known_words, multi_label, scores)
+    normalise_into(logits, known_words, multi_label, scores)
     return scores
 
 
 def pick_labels(scores: np.ndarray, floors: np.ndarray, count: int) -> np.ndarray:
     """[post, count], best first: label * SCORE_STEPS + the rounded score, or -1 where too few qualify."""
     picks = np.full((len(scores), count), -1, np.int64)
-    _pick(scores, floors, np.empty(len(floors), np.float32), picks)
+    pick_into(scores, floors, np.empty(len(floors), np.float32), picks)
     return picks
 
 
 @kernel
-def _normalise(logits: np.ndarray, known_words: np.ndarray, multi_label: bool, scores: np.ndarray) -> None:
+def normalise_into(
+    logits: np.ndarray, known_words: np.ndarray, multi_label: bool, scores: np.ndarray
+) -> None:
     for post in range(len(logits)):
         if known_words[post] == 0:
             continue
@@ -38,7 +40,7 @@ def _normalise(logits: np.ndarray, known_words: np.ndarray, multi_label: bool, s
 
 
 @kernel
-def _pick(scores: np.ndarray, floors: np.ndarray, remaining: np.ndarray, picks: np.ndarray) -> None:
+def pick_into(scores: np.ndarray, floors: np.ndarray, remaining: np.ndarray, picks: np.ndarray) -> None:
     for post in range(len(scores)):
         for label, score in enumerate(scores[post]):
             remaining[label] = score if score >= floors[label] else 0

@@ -47,15 +47,18 @@ class MemoryTables(NamedTuple):
     weights: np.ndarray  # [chunk, label], padded to whole lanes.
 
 
-def convolution_tables(bundle: Bundle) -> ConvolutionTables:
+def filters_of(bundle: Bundle) -> str:
     """The starters of one base differ only in the output layer, so they share one copy of the rest."""
+    return bundle.manifest.checksums.get(BASE_WEIGHTS, bundle.fingerprint)
+
+
+def convolution_tables(bundle: Bundle) -> ConvolutionTables:
     _check_shapes(bundle)
-    shared = bundle.manifest.checksums.get(BASE_WEIGHTS, bundle.fingerprint)
     settings, mix = bundle.manifest.scoring.network, bundle.tensor("mix.network")
     output = bundle.tensor("network.output.weight").reshape(-1, len(settings["widths"]), settings["filters"])
     output = np.pad(output * mix, ((0, 0), (0, 0), (0, -settings["filters"] % SHORT_LANES)))
     return ConvolutionTables(
-        **cached_arrays(f"convolution-{shared}", lambda: _convolution(bundle)),
+        **cached_arrays(f"convolution-{filters_of(bundle)}", lambda: _convolution(bundle)),
         output=read_only(output.reshape(len(output), -1)),
         bias=read_only(bundle.tensor("network.output.bias") * mix + bundle.tensor("mix.bias")),
     )

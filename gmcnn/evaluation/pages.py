@@ -1,12 +1,13 @@
 """Self-contained HTML pages. Every value is escaped, and the pages' policy forbids scripts besides."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 
+from gmcnn.evaluation.contest import Comparison
 from gmcnn.evaluation.scores import Evaluation
 
 _MISTAKES_SHOWN = 40
@@ -88,17 +89,22 @@ def write_page(path: Path, template: str, **values: Any) -> None:
     path.write_text(pages.get_template(template).render(values), "utf-8", "replace")
 
 
-def write_report(path: Path, evaluation: Evaluation, title: str) -> None:
+def write_report(
+    path: Path, evaluations: Mapping[str, Evaluation], comparisons: Sequence[Comparison], title: str
+) -> None:
     percents = range(0, 101, 20)
-    write_page(
-        path,
-        "report.html",
-        title=title,
-        evaluation=evaluation,
-        classes=list(zip(evaluation.labels, *evaluation.classes(), strict=True)),
-        axes=(Axis("Score (%)", percents), Axis("Tags that were right (%)", percents)),
-        curve=[
-            Point(100 * bin.score, 100 * bin.precision, f"{bin.tags:,}") for bin in evaluation.calibration()
-        ],
-        mistakes=evaluation.worst_mistakes(_MISTAKES_SHOWN),
-    )
+    models = [
+        {
+            "name": name,
+            "evaluation": evaluation,
+            "classes": list(zip(evaluation.labels, *evaluation.classes(), strict=True)),
+            "curve": [
+                Point(100 * bin.score, 100 * bin.precision, f"{bin.tags:,}")
+                for bin in evaluation.calibration()
+            ],
+            "mistakes": evaluation.worst_mistakes(_MISTAKES_SHOWN),
+        }
+        for name, evaluation in evaluations.items()
+    ]
+    axes = (Axis("Score (%)", percents), Axis("Tags that were right (%)", percents))
+    write_page(path, "report.html", title=title, models=models, comparisons=comparisons, axes=axes)

@@ -7,7 +7,10 @@ import numpy as np
 
 from gmcnn.classifier import Classifier
 from gmcnn.engines.probabilities import SCORE_STEPS
+from gmcnn.evaluation.chance import Interval, score_intervals, share_interval
+from gmcnn.model_set import Model
 from gmcnn.posts.dataset import Dataset
+from gmcnn.text.packing import pack
 
 _CALIBRATION_BINS = 10
 
@@ -31,6 +34,7 @@ class Threshold(NamedTuple):
     min_score: float
     precision: float
     coverage: float  # The share of posts that keep a tag.
+    interval: Interval  # Of the precision.
 
 
 class Mistake(NamedTuple):
@@ -82,6 +86,18 @@ class Evaluation:
         error = gaps / max(int(self.predicted.sum()), 1)
         return {**summarise(self.truth, self.predicted), "calibration_error": error}
 
+    def intervals(self) -> dict[str, Interval]:
+        return score_intervals(self.truth, self.predicted)
+
+    def majority_baseline(self) -> dict[str, float]:
+        """The scores of giving every post the commonest label."""
+        commonest = np.arange(len(self.labels)) == self.truth.sum(axis=0).argmax()
+        return summarise(self.truth, np.broadcast_to(commonest, self.truth.shape))
+
+    def never_found(self) -> list[str]:
+        classes = self.classes()
+        return [self.labels[label] for label in np.flatnonzero((classes.support > 0) & (classes.recall == 0))]
+
     def classes(self) -> ClassScores:
         return class_scores(self.truth, self.predicted)
 
@@ -100,19 +116,25 @@ class Evaluation:
         ]
 
     def threshold_for(self, precision: float) -> Threshold | None:
-        """The lowest --min-score at which tags are right this often, if there is one."""
+        """The lowest --min-score at which even the low end of the tags' precision is this high, if any."""
         # --min-score replaces a multi-label model's own thresholds, so every label is a candidate.
         candidates = self.scores > 0 if self.is_multi_label else self.predicted
         steps = (self.scores[candidates] * (SCORE_STEPS - 1)).astype(int)
         tagged = np.bincount(steps, minlength=SCORE_STEPS)[::-1].cumsum()[::-1]
         right = np.bincount(steps, self.truth[candidates], minlength=SCORE_STEPS)[::-1].cumsum()[::-1]
-        enough = np.flatnonzero((right >= precision * tagged) & (tagged > 0))
+        low, high = share_interval(right, tagged)
+        enough = np.flatnonzero((low >= precision) & (tagged > 0))
         if not len(enough):
             return None
         step = int(enough[0])
         min_score = step / (SCORE_STEPS - 1)
         coverage = (candidates & (self.scores >= min_score)).any(axis=1).mean()
-        return Threshold(min_score, float(right[step] / tagged[step]), float(coverage))
+        return Threshold(
+            min_score,
+            float(right[step] / tagged[step]),
+            float(coverage),
+            (float(low[step]), float(high[step])),
+        )
 
     def worst_mistakes(self, count: int) -> list[Mistake]:
         """The wrong tags that the model was surest of."""
@@ -132,8 +154,17 @@ class Evaluation:
 
 def evaluate(classifier: Classifier, dataset: Dataset, *, min_score: float | None = None) -> Evaluation:
     truth = dataset.truth(classifier.labels)
-    scores = classifier.scores(dataset.texts)
-    picks = classifier.pick(scores, min_score=min_score)
-    predicted = np.zeros_like(truth)
-    predicted[np.nonzero(picks >= 0)[0], picks[picks >= 0] // SCORE_STEPS] = True
+    scores, predicted = tag_posts(classifier, dataset.texts, min_score)
     return Evaluation(classifier.labels, dataset.texts, truth, predicted, scores, classifier.is_multi_label)
+
+
+def tag_posts(model: Model, texts: list[str], min_score: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's score, and whether it is a tag: both [post, label]."""
+    if isinstance(model, Classifier):
+        scores, rows = model.scores(texts), np.arange(len(texts))
+        picks = model.pick(scores, min_score=min_score)
+    else:
+        rows, picks = model.match(model.tokeniser.tokenise(pack(texts)))
+    predicted = np.zeros((len(texts), len(model.labels)), bool)
+    predicted[rows[np.nonzero(picks >= 0)[0]], picks[picks >= 0] // SCORE_STEPS] = True
+    return scores if isinstance(model, Classifier) else predicted.astype(np.float32), predicted

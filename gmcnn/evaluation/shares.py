@@ -1,11 +1,11 @@
 """What each share of second opinions gains in accuracy and costs in speed."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from gmcnn.classifier import Classifier
-from gmcnn.evaluation.scores import evaluate
+from gmcnn.evaluation.scores import Evaluation
 from gmcnn.posts.dataset import Dataset
 
 USUAL_SHARES = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
@@ -21,7 +21,9 @@ class ShareScores(NamedTuple):
     posts_per_s: float
 
 
-def weigh_shares(classifier: Classifier, dataset: Dataset, shares: Iterable[float]) -> Iterator[ShareScores]:
+def weigh_shares(
+    classifier: Classifier, dataset: Dataset, shares: Iterable[float], evaluate: Callable[[], Evaluation]
+) -> Iterator[ShareScores]:
     """The classifier needs a second opinion. Speeds are one process's, from texts to tags."""
     opinion, posts = classifier.second_opinion, len(dataset.texts)
     assert opinion is not None
@@ -34,7 +36,7 @@ def weigh_shares(classifier: Classifier, dataset: Dataset, shares: Iterable[floa
         if opinion.device != "cpu":
             opinion.forget()
         sure_before, started = opinion.counts["sure"], time.perf_counter()
-        evaluation = evaluate(classifier, dataset)
+        evaluation = evaluate()
         seconds = earlier_s + time.perf_counter() - started
         fast_s = fast_s or seconds
         if opinion.device == "cpu":

@@ -1,12 +1,12 @@
 """A batch of messages, read into columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 from gmcnn.posts.columns import ReadOptions
-from gmcnn.posts.flat_batches import FlatBatchReader
+from gmcnn.posts.flat_batches import FlatBatchReader, as_posts
 from gmcnn.posts.reader import Reader
 from gmcnn.posts.reading import Delete, Post, Reading, Reject
 
@@ -19,6 +19,7 @@ class Readings:
     texts: list[str]
     languages: list[str | None] | None = None
     platforms: list[str | None] | None = None
+    posts: Iterable[Reading] = ()  # For details that few need. It can be read only once.
     fields: list[dict[str, Any]] | None = None  # Only with --keep.
     deletes: list[int] = field(default_factory=list)  # Places in the columns.
     rows: list[int] | None = None  # Each one's message, or None where message i is post i.
@@ -33,6 +34,7 @@ class Readings:
             [reading.text for reading in readings],
             [reading.language for reading in readings],
             [reading.format.platform for reading in readings],
+            readings,
             list(map(reader.kept_fields, readings)) if reader.options.keep else None,
             [place for place, kind in enumerate(kinds) if kind is Delete] if Delete in kinds else [],
         )
@@ -43,8 +45,11 @@ class BatchReader:
         self._reader = Reader(options)
         self._flat = FlatBatchReader(self._reader)
 
-    def read(self, messages: Sequence[bytes | None]) -> Readings:
+    def read(self, messages: Sequence[bytes | None], refused: Mapping[int, str] | None = None) -> Readings:
+        """`refused` has the reasons for any messages that are already known to be rejects, and are None."""
         readings = self._read_flat(messages) or self._read_each(messages)
+        readings.rejects |= refused or {}
+        readings.skips -= len(refused or ())
         if self._reader.unmatched and (posts := len(readings.ids) - len(readings.deletes)):
             self._reader.warn_of_unmatched(posts)
         return readings
@@ -58,10 +63,15 @@ class BatchReader:
             if reader.options.keep
             else None
         )
-        return Readings(*posts, fields=fields)
+        return Readings(*posts, posts=as_posts(posts, messages), fields=fields)
 
     def _read_each(self, messages: Sequence[bytes | None]) -> Readings:
-        by_message = list(map(self._reader.read, messages))
+        read, alike = self._reader.read, self._reader.read_alike(messages) or [None] * len(messages)
+        if all(alike):
+            return Readings.of(alike, self._reader)  # type: ignore[arg-type]
+        by_message = [
+            [post] if post else read(message) for post, message in zip(alike, messages, strict=True)
+        ]
         found = list(chain.from_iterable(by_message))
         if len(found) == len(messages) and set(map(type, found)) == {Post}:
             return Readings.of(found, self._reader)

@@ -82,7 +82,7 @@ def usual_label(keys: tuple[str, ...]) -> str | None:
         found = found + [key for key in keys if key not in found and _SUGGESTS_LABELS.search(comparable(key))]
     if len(found) > 1:
         raise UserError(f"The columns {rivalry(found, 'label')}.")
-    if found and f"{found[0]} score" in keys:
+    if found and (f"{found[0]} score" in keys or {"row", f"{found[0]}_score"} <= {*keys}):
         raise UserError(
             f"The column {found[0]!r} was written by `predict`, so it may hold a model's guesses. "
             "Name the column of true labels with --label-column, even if it is this one."

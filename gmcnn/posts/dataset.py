@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _USUAL_SEPARATORS = re.compile("[,;|#，；、]")  # doccano joins labels with #.
 _POSTS_SEARCHED_FOR_LABELS = 1000
+_PERSONS_WEIGHT = 3
 
 
 def label_key(label: str) -> str:
@@ -40,6 +42,7 @@ class Dataset:
     labels: list[tuple[str, ...]]
     unlabelled: list[str] = field(default_factory=list)
     left_out: dict[str, list[int]] = field(default_factory=dict)  # Row numbers, by reason.
+    labellers: list[str] = field(default_factory=list)  # Each row's model, or "". Empty if people gave all.
 
     @cached_property
     def label_counts(self) -> Counter[str]:
@@ -74,8 +77,35 @@ class Dataset:
     def select(self, rows: Iterable[int]) -> "Dataset":
         rows = list(rows)
         return replace(
-            self, texts=[self.texts[row] for row in rows], labels=[self.labels[row] for row in rows]
+            self,
+            texts=[self.texts[row] for row in rows],
+            labels=[self.labels[row] for row in rows],
+            labellers=[self.labellers[row] for row in rows] if self.labellers else [],
         )
+
+    def describe(self, origin: str) -> str:
+        guessed = sum(map(bool, self.labellers))
+        return f"{len(self.texts):,} posts {origin}" + f", {guessed:,} of them model-labelled" * (guessed > 0)
+
+    def credits(self) -> list[str]:
+        """A line for a model's card on each model that gave labels."""
+        counts = Counter(filter(None, self.labellers))
+        return [
+            f"{self.name}: {count:,} posts are model-labelled, by {name}" for name, count in counts.items()
+        ]
+
+    def without_overruled(self) -> "Dataset":
+        """Leaves out a model's labels for any text that a person has labelled."""
+        if not self.labellers:
+            return self
+        rows = list(enumerate(zip(self.texts, self.labellers, strict=True)))
+        settled = {text for _, (text, labeller) in rows if not labeller}
+        return self.select(row for row, (text, labeller) in rows if not labeller or text not in settled)
+
+    def weighed(self) -> "Dataset":
+        """Beside models' labels, each of a person's counts several times."""
+        persons = [row for row, labeller in enumerate(self.labellers) if not labeller]
+        return self.select([*range(len(self.texts)), *persons * (_PERSONS_WEIGHT - 1)]) if persons else self
 
     def split(self, share: float, *, seed: int, most: int = 4000) -> tuple["Dataset", "Dataset"]:
         """Holds out about `share` of each class. Copies of a text stay together; each class keeps a row."""
@@ -108,6 +138,19 @@ def load_dataset(path: str | Path, options: ReadOptions | None = None) -> Datase
     return _collect(Path(path).name, read_rows(path, Reader(options)), options)
 
 
+def join_datasets(parts: Sequence[Dataset]) -> Dataset:
+    if len(parts) == 1:
+        return parts[0]
+    labellers = [labeller for part in parts for labeller in part.labellers or [""] * len(part.texts)]
+    return Dataset(
+        ", ".join(part.name for part in parts),
+        [text for part in parts for text in part.texts],
+        _spelled_alike([labels for part in parts for labels in part.labels]),
+        [text for part in parts for text in part.unlabelled],
+        labellers=labellers * any(labellers),
+    )
+
+
 def dataset_of_pairs(name: str, pairs: Iterable[tuple[str, Any]], separator: str | None = None) -> Dataset:
     """Each pair is a text, and its label or labels."""
     options = ReadOptions(label_fields=("label",), label_separator=separator)
@@ -119,7 +162,7 @@ def dataset_of_pairs(name: str, pairs: Iterable[tuple[str, Any]], separator: str
 
 
 def _collect(name: str, rows: Iterator[Row], options: ReadOptions) -> Dataset:
-    texts, raw_labels, unlabelled, left_out = [], [], [], defaultdict(list)
+    texts, raw_labels, labellers, unlabelled, left_out = [], [], [], [], defaultdict(list)
 
     def posts() -> Iterator[Row]:
         for row in rows:
@@ -146,6 +189,7 @@ def _collect(name: str, rows: Iterator[Row], options: ReadOptions) -> Dataset:
             else:
                 texts.append(post.text.strip())
                 raw_labels.append(labels)
+                labellers.append(sys.intern(reader.labeller(post.node, labels)))
         for path in reader.unmatched:
             keys = listed(list(head[0].reading.node.members))
             raise UserError(f"{name}: --label-column {path} matches nothing. The posts have {keys}.")
@@ -159,11 +203,18 @@ def _collect(name: str, rows: Iterator[Row], options: ReadOptions) -> Dataset:
         log.warning("%s: left out %d rows (%s): %s", name, len(numbers), examples, reason)
     if options.label_separator and max(map(len, raw_labels)) == 1:
         log.warning("%s: --label-separator %r is in no label", name, options.label_separator)
-    spelling = _commonest_spellings(Counter(chain.from_iterable(raw_labels)))
+    data = Dataset(
+        name, texts, _spelled_alike(raw_labels), unlabelled, dict(left_out), labellers * any(labellers)
+    )
     if not options.label_separator:
-        _refuse_joined_labels(name, set(spelling.values()))
-    merged = {labels: tuple(dict.fromkeys(spelling[label] for label in labels)) for labels in set(raw_labels)}
-    return Dataset(name, texts, [merged[labels] for labels in raw_labels], unlabelled, dict(left_out))
+        _refuse_joined_labels(name, set(data.label_counts))
+    return data
+
+
+def _spelled_alike(rows: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    spelling = _commonest_spellings(Counter(chain.from_iterable(rows)))
+    merged = {labels: tuple(dict.fromkeys(spelling[label] for label in labels)) for labels in set(rows)}
+    return [merged[labels] for labels in rows]
 
 
 def _label_reader(name: str, head: list[Row], options: ReadOptions) -> LabelReader:

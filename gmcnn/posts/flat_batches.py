@@ -1,6 +1,6 @@
 """Reads a batch of flat posts with no Python code run for each, by a decoder made for its keys."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import permutations, repeat
 from operator import attrgetter, contains
@@ -14,7 +14,7 @@ from gmcnn.posts.platforms import flat
 from gmcnn.posts.platforms.databases import DELETION_MARKS, UNAVAILABLE
 from gmcnn.posts.platforms.weibo import PUSH
 from gmcnn.posts.reader import Reader
-from gmcnn.posts.reading import UNREADABLE
+from gmcnn.posts.reading import UNREADABLE, Post
 from gmcnn.posts.shapes import SIGNATURE_KEYS, candidates
 
 _MOST_KEYS = 200
@@ -25,6 +25,11 @@ class FlatPosts(NamedTuple):
     ids: list[str | None]
     texts: list[str]
     languages: list[str | None] | None
+
+
+def as_posts(posts: FlatPosts, messages: Sequence[bytes]) -> Iterator[Post]:
+    stated = posts.languages or repeat(None)
+    return map(Post, posts.ids, posts.texts, stated, repeat(None), repeat(flat.FLAT), messages)
 
 
 class _Plan(NamedTuple):
@@ -94,7 +99,7 @@ def _plan(keys: tuple[str, ...], options: ReadOptions) -> _Plan | None:
         return None
     kinds = [str, *[str | int] * len(ids), *[Any] * len(languages)]
     struct = _struct(dict(zip(paths, kinds, strict=True)), keys)
-    text, *others = (attrgetter(".".join(map(_attribute, path))) for path in paths)
+    text, *others = (attrgetter(".".join(map(attribute, path))) for path in paths)
     return _Plan(
         msgspec.json.Decoder(struct).decode,
         text,
@@ -117,14 +122,14 @@ def _struct(wanted: dict[tuple[str, ...], Any], known: Sequence[str] = ()) -> ty
         below = {path[1:]: kind for path, kind in wanted.items() if path[0] == key}
         kinds[key] = below.get(()) or _struct(below)
     fields = [
-        (_attribute(key), kind, None) if kind in (Raw, Any) else (_attribute(key), kind)
+        (attribute(key), kind, None) if kind in (Raw, Any) else (attribute(key), kind)
         for key, kind in kinds.items()
     ]
-    rename = {_attribute(key): key for key in kinds}
+    rename = {attribute(key): key for key in kinds}
     return msgspec.defstruct(
         "Flat", fields, rename=rename, kw_only=True, gc=False, forbid_unknown_fields=bool(known)
     )
 
 
-def _attribute(key: str) -> str:
+def attribute(key: str) -> str:
     return f"key_{key.encode().hex()}"

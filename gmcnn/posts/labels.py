@@ -13,6 +13,9 @@ _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(-?\d+(?:\.\d+)?)""")
 _PRINTED_LIST = re.compile(rf"[\[({{][\s,]*+(?:(?:{_ITEM.pattern})[\s,]*+)*+[\])}}]")
 _YES, _NO = {"1", "true", "yes", "y", "x", "是", "✓", "√"}, {"0", "false", "no", "n", "否", ""}
 
+# The columns in which `label` records which model answered, and what. A label that differs is a person's.
+LABELLER, MODEL_LABEL = "model-labelled by", "model's answer"
+
 Labels = tuple[str, ...] | None  # None where nobody has labelled the post.
 
 
@@ -52,6 +55,14 @@ class LabelReader:
             return None
         self.unmatched.discard(field)
         return _from_cell(bytes(cell), self._separator)
+
+    def labeller(self, post: Node, labels: tuple[str, ...]) -> str:
+        """The model that gave these labels, or "" if a person did."""
+        if LABELLER not in post.members:
+            return ""
+        answer = _tidied(_labels_in(post.at(MODEL_LABEL)), self._separator) or ()
+        is_unchanged = list(map(comparable, answer)) == list(map(comparable, labels))
+        return " ".join((post.child(LABELLER).text() or "").split()) if is_unchanged else ""
 
     def _find(self, post: Node, field: str) -> Node | None:
         if found := post.at(field) or post.find(field):

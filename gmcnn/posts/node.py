@@ -85,6 +85,11 @@ class Node:
         return None
 
 
+def compact(json: bytes | Raw) -> Raw:
+    """On one line, and in valid UTF-8, to be published."""
+    return Raw(msgspec.json.format(str(json, "utf-8", "replace"), indent=-1))
+
+
 def _follow(node: Node, path: str, own: Sequence[Node], stop_at_list: bool = False) -> Node | None:
     """`own` leads from `node` to the post."""
     is_shared = False  # Beside a page's posts, a list holds the values of all of them.

@@ -1,13 +1,15 @@
 """Reads one message. Any bytes give an outcome, never an exception."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from gmcnn.posts.columns import ReadOptions, usual_keys
-from gmcnn.posts.node import Node
+from gmcnn.posts.node import Node, compact
 from gmcnn.posts.platforms.databases import UNAVAILABLE, is_marked_deleted
 from gmcnn.posts.platforms.flat import FLAT, plain_text
 from gmcnn.posts.platforms.shape import Inner, Shape
@@ -17,6 +19,7 @@ from gmcnn.posts.shapes import SIGNATURE_KEYS, Candidate, candidates
 log = logging.getLogger(__name__)
 
 MAX_ENVELOPES = 8
+FRAME_BYTES = 5  # In Confluent's wire format: a zero, then the id of a schema.
 KEEP_ALIVE = "a keep-alive"
 NO_TEXT = "there is no text in a known place; give --text-field"
 NOT_UTF_8 = "the text is not UTF-8; for a file, give --encoding"
@@ -36,6 +39,7 @@ class Reader:
         self.unmatched = options.paths()  # The options' paths that no post has had so far.
         self._has_paths = bool(options.text_field or options.id_field)
         self._usual: Candidate | None = None  # Most topics hold one shape, so the last one is tried first.
+        self._commonest: Candidate | None = None  # The same for a batch. It outlasts a stray message.
 
     def read(self, message: bytes | None) -> list[Reading]:
         """One reading, or several for a page. One bad item rejects it, so that a replay repeats nothing."""
@@ -54,6 +58,30 @@ class Reader:
             return readings
         return [reading for reading in readings if reading.outcome == "reject"][:1] or readings
 
+    def read_alike(self, messages: Sequence[Any]) -> list[Any] | None:
+        """A post for each message of the topic's usual shape, and None for each that needs `read`.
+
+        No Python code runs for a post but its shape's own. The whole is None until a shape is known.
+        """
+        if not self._commonest or max(map(len, filter(None, messages)), default=0) > self.options.max_bytes:
+            return None
+        shape, _, decode = self._commonest
+        posts, reads = list[Any](), map(shape.read, map(decode, messages))  # type: ignore[arg-type]
+        while len(posts) < len(messages):
+            try:
+                posts.extend(reads)  # It keeps what it got before a failure, and goes on after it.
+            except (TypeError, *UNREADABLE):
+                posts.append(None)
+        others = 0
+        for row, post in enumerate(posts):
+            if type(post) is Post and post.id and post.text != UNAVAILABLE:
+                post.format, post.source = shape.format, messages[row]
+            else:
+                posts[row], others = None, others + 1
+        if 2 * others > len(posts):
+            self._commonest = None
+        return posts
+
     def read_each(self, message: bytes | None) -> list[Reading]:
         """As `read`, but a bad item costs only itself."""
         if message is None:
@@ -62,6 +90,8 @@ class Reader:
             return [Reject(reason=f"the message is over {limit:,} bytes; see --max-message-bytes")]
         if not message.strip() or message.startswith(b":thump"):
             return [Skip(reason=KEEP_ALIVE)]
+        if is_framed(message):
+            return [Reject(reason="the message is Avro, Protobuf or JSON Schema; give --schema-registry")]
         try:
             if self.options.format == "text":
                 return [Post(None, message.decode("utf-8-sig"))]
@@ -79,7 +109,7 @@ class Reader:
         for path in kept:
             with suppress(*UNREADABLE):
                 if found := self._find(reading.node, path):
-                    kept[path] = Raw(msgspec.json.format(str(found.json, "utf-8", "replace"), indent=-1))
+                    kept[path] = compact(found.json)
         return kept
 
     def warn_of_unmatched(self, count: int) -> None:
@@ -126,6 +156,7 @@ class Reader:
                 found.format = shape.format
                 if decode_alike and not (context.depth or self._has_paths) and _is_final(found, shape):
                     self._usual = candidate
+                    self._commonest = self._commonest or (candidate if type(found) is Post else None)
                 readings = self._finish(found, node, context)
             elif self._has_paths and not found.deleted and self._holds_text(node, found.nodes):
                 break
@@ -184,6 +215,10 @@ class Reader:
         if is_deleted:  # Only the id is taken from a deleted row.
             return [Delete(reading.id, format=reading.format, source=node.lineage()[0])]
         return [Skip(reason="the text is unavailable") if reading.text == UNAVAILABLE else reading]
+
+
+def is_framed(message: bytes) -> bool:
+    return message[:1] == b"\0" and len(message) >= FRAME_BYTES
 
 
 def _is_final(reading: Reading, shape: Shape) -> bool:

@@ -69,12 +69,7 @@ class Post(Reading):
 
     @property
     def created_at(self) -> datetime | None:
-        """In UTC. None where the year or the zone would be a guess."""
-        with suppress(ValueError, OverflowError, OSError):
-            time = _parse_time(self.first_of(self.format.time) or "")
-            if zone := time.tzinfo or self.format.zone:
-                return time.replace(tzinfo=zone).astimezone(UTC)
-        return None
+        return in_utc(self.first_of(self.format.time) or "", self.format.zone)
 
     def first_of(self, paths: tuple[str, ...]) -> str | None:
         with suppress(*UNREADABLE):
@@ -97,6 +92,15 @@ class Skip(Reading):
 
 class Reject(Reading):
     outcome = "reject"
+
+
+def in_utc(text: str, zone: tzinfo | None) -> datetime | None:
+    """`zone` is for a time that names none. None where the year or the zone would be a guess."""
+    with suppress(ValueError, OverflowError, OSError):
+        time = _parse_time(text)
+        if zone := time.tzinfo or zone:
+            return time.replace(tzinfo=zone).astimezone(UTC)
+    return None
 
 
 def _parse_time(text: str) -> datetime:

@@ -4,17 +4,16 @@ import logging
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gmcnn.errors import UserError
 from gmcnn.posts.columns import listed, usual_keys
 from gmcnn.posts.files import open_bytes
-from gmcnn.posts.flat_batches import FlatBatchReader
+from gmcnn.posts.flat_batches import FlatBatchReader, as_posts
 from gmcnn.posts.garbling import is_garbled
 from gmcnn.posts.kinds import open_messages
-from gmcnn.posts.platforms.flat import FLAT
 from gmcnn.posts.reader import Reader
 from gmcnn.posts.reading import Post, Reading, Reject
 from gmcnn.posts.tables import Message
@@ -67,15 +66,7 @@ def rows_of(messages: Iterable[Message], reader: Reader, *, is_document: bool = 
     for batch in in_batches(messages, _ROWS_INSPECTED, lambda message: len(message.content)):
         numbers, contents, faults = zip(*batch, strict=True)
         if not any(faults) and (posts := flat_reader.read(contents)):
-            columns = (
-                posts.ids,
-                posts.texts,
-                posts.languages or repeat(None),
-                repeat(None),
-                repeat(FLAT),
-                contents,
-            )
-            yield from map(Row, numbers, map(Post, *columns))
+            yield from map(Row, numbers, as_posts(posts, contents))
             continue
         for number, content, fault in batch:
             for reading in read(content):

@@ -14,7 +14,7 @@ from gmcnn.text.characters import DIGIT, LETTER, PUNCTUATION
 from gmcnn.text.disguises import rejoin
 from gmcnn.text.homophones import Sounds, read_by_sound
 from gmcnn.text.lexicon import STOP_WORD_FLAG, Lexicon
-from gmcnn.text.negation import Negation
+from gmcnn.text.negation import Roles, mark
 from gmcnn.text.packing import Packed, pack
 from gmcnn.text.resolver import Resolver
 from gmcnn.text.respelling import LONGEST_RESOLVED, Drafts
@@ -63,21 +63,21 @@ class Found(NamedTuple):
 
 
 class Encoder:
-    """Not safe to share between threads."""
+    """Threads may share it."""
 
     def __init__(self, words: Sequence[str], character_rules: np.ndarray, settings: TextSettings) -> None:
         self.tokeniser = Tokeniser(character_rules)
         self.token_count = self.unknown_count = 0
         shared = (words, self.tokeniser.digest, settings.unit, settings.stop_words, text_versions())
         self.digest = hashlib.sha256(msgspec.json.encode(shared)).hexdigest()
+        self.marking = hash(settings.groups)  # With the same digest and marking, a post gets the same ids.
         self._by_character = settings.unit == "character"
         keys = pack(words).keys()
         entries = np.arange(len(words)) + STOP_WORD_FLAG * np.isin(keys, pack(settings.stop_words).keys())
         self._table = PerfectHash.build(keys[1:], entries[1:])
-        self._lexicon, self._sounds = Lexicon.build(words, self._table), Sounds.build(words)
-        self._drafts = Drafts.allocate()
-        self.resolver = Resolver(self._lexicon, len(words))
-        self._negation = Negation(words, settings.groups)
+        self.lexicon, self.sounds = Lexicon.build(words, self._table), Sounds.build(words)
+        self.resolver = Resolver(self.lexicon, len(words))
+        self.roles = Roles.build(words, settings.groups)
 
     def encode(self, posts: Packed) -> Encoded:
         return self.encode_tokens(self.tokeniser.tokenise(posts))[0]
@@ -85,31 +85,32 @@ class Encoder:
     def encode_tokens(self, tokens: Tokens) -> tuple[Encoded, np.ndarray]:
         """Also returns the token that each id came from."""
         found = self.look_up(tokens)
+        self.count(found)
         return self.mark(found), found.sources
+
+    def count(self, found: Found) -> None:
+        self.token_count += found.token_count
+        self.unknown_count += found.unknown_count
 
     def mark(self, found: Found) -> Encoded:
         """The ids as this model reads them, with negated words and groups marked."""
-        self.token_count += found.token_count
-        self.unknown_count += found.unknown_count
         encoded = found.encoded._replace(ids=found.encoded.ids.copy())
-        self._negation.mark(encoded.ids, encoded.offsets)
+        mark(encoded.ids, encoded.offsets, self.roles)
         return encoded
 
     def look_up(self, tokens: Tokens) -> Found:
         count = int(tokens.offsets[-1])
         entries, unknown = np.zeros(count, np.int32), np.empty(count, np.int64)
+        found = 0
         if not self._by_character:
-            _look_up(tokens, self._table, entries)
-            rejoin(tokens, self._lexicon, self._drafts, entries)
-            if len(self._sounds.ids) > 1:
-                read_by_sound(tokens, self._sounds, self._lexicon, entries)
-        unknown = unknown[: 0 if self._by_character else _list_unknown(tokens, entries, unknown)]
+            found = find_entries(tokens, self.lexicon, self.sounds, Drafts.allocate(), entries, unknown)
+        unknown = unknown[:found]
         answers = self.resolver.answer(tokens, unknown)
         size = len(tokens.keys) + count + answers.size
         known_words = np.zeros(len(tokens.offsets) - 1, np.int32)
         encoded = Encoded(np.empty(size, np.int32), np.zeros_like(tokens.offsets), known_words)
         sources = np.empty(size, np.int32)
-        total = _expand(tokens, self._table, entries, answers, self._by_character, encoded, sources)
+        total = expand(tokens, self._table, entries, answers, self._by_character, encoded, sources)
         encoded = encoded._replace(ids=encoded.ids[:total])
         return Found(encoded, sources[:total], count, count - int(np.count_nonzero(entries)))
 
@@ -120,14 +121,15 @@ def _is_resolvable(tokens: Tokens, token: int) -> bool:
 
 
 @kernel
-def _look_up(tokens: Tokens, table: PerfectHash, entries: np.ndarray) -> None:
+def find_entries(
+    tokens: Tokens, lexicon: Lexicon, sounds: Sounds, drafts: Drafts, entries: np.ndarray, unknown: np.ndarray
+) -> int:
+    """Looks each token up, sees through disguises, and lists those for the resolver. Returns their count."""
     for token in range(len(entries)):
-        entries[token] = find(table, tokens.keys[token])
-
-
-@kernel
-def _list_unknown(tokens: Tokens, entries: np.ndarray, unknown: np.ndarray) -> int:
-    """Lists the tokens that need the resolver, and returns their count."""
+        entries[token] = find(lexicon.vocabulary, tokens.keys[token])
+    rejoin(tokens, lexicon, drafts, entries)
+    if len(sounds.ids) > 1:
+        read_by_sound(tokens, sounds, lexicon, entries)
     count = 0
     for token in range(len(entries)):
         if entries[token] == 0 and _is_resolvable(tokens, token):
@@ -137,7 +139,7 @@ def _list_unknown(tokens: Tokens, entries: np.ndarray, unknown: np.ndarray) -> i
 
 
 @kernel
-def _expand(
+def expand(
     tokens: Tokens,
     table: PerfectHash,
     entries: np.ndarray,

@@ -44,13 +44,23 @@ class Parts(NamedTuple):
     likeliest: np.ndarray  # A column of the table.
     possible: np.ndarray  # A bit for each column.
 
+    @classmethod
+    def allocate(cls, posts: int) -> "Parts":
+        return cls(*(np.zeros((posts, PARTS), kind) for kind in (np.int32, np.int8, np.int64)))
 
-class _Scratch(NamedTuple):
+
+class Scratch(NamedTuple):
     rows: np.ndarray
     scripts: np.ndarray
     totals: np.ndarray
     nothing: np.ndarray
     unsettled: np.ndarray
+
+    @classmethod
+    def allocate(cls, posts: int, tokens: int) -> "Scratch":
+        for_each_token = np.empty(tokens, np.uint32), np.empty(tokens, np.uint8)
+        lanes = np.empty(SHORT_LANES, np.int16), np.zeros(SHORT_LANES, np.int8)
+        return cls(*for_each_token, *lanes, np.empty(posts, np.int64))
 
 
 def identify(tokens: Tokens, table: LanguageTable, stated: np.ndarray) -> Parts:
@@ -58,22 +68,14 @@ def identify(tokens: Tokens, table: LanguageTable, stated: np.ndarray) -> Parts:
 
     A post with no words, such as one of emoji, has a first part of size 1 that is in ANY_LANGUAGE.
     """
-    parts = Parts(*(np.zeros((len(stated), PARTS), kind) for kind in (np.int32, np.int8, np.int64)))
-    count = tokens.offsets[-1]
-    scratch = _Scratch(
-        np.empty(count, np.uint32),
-        np.empty(count, np.uint8),
-        np.empty(SHORT_LANES, np.int16),
-        np.zeros(SHORT_LANES, np.int8),
-        np.empty(len(stated), np.int64),
-    )
-    _identify(tokens, table, stated, scratch, parts)
+    parts = Parts.allocate(len(stated))
+    identify_into(tokens, table, stated, Scratch.allocate(len(stated), tokens.offsets[-1]), parts)
     return parts
 
 
 @kernel
-def _identify(
-    tokens: Tokens, table: LanguageTable, stated: np.ndarray, scratch: _Scratch, parts: Parts
+def identify_into(
+    tokens: Tokens, table: LanguageTable, stated: np.ndarray, scratch: Scratch, parts: Parts
 ) -> None:
     count = 0
     for post in range(len(stated)):
@@ -126,7 +128,7 @@ def _is_japanese(tokens: Tokens, start: int, end: int) -> bool:
 
 @inlined
 def _measure(
-    tokens: Tokens, post: int, table: LanguageTable, stated: int, scratch: _Scratch, parts: Parts
+    tokens: Tokens, post: int, table: LanguageTable, stated: int, scratch: Scratch, parts: Parts
 ) -> None:
     """Sizes the parts, settles that of ideographs, and marks the script of each word to be judged."""
     codes = tokens.text.codes
@@ -170,7 +172,7 @@ def _measure(
 
 
 @inlined
-def _fetch_rows(tokens: Tokens, post: int, table: LanguageTable, scratch: _Scratch) -> None:
+def _fetch_rows(tokens: Tokens, post: int, table: LanguageTable, scratch: Scratch) -> None:
     for position in range(tokens.offsets[post], tokens.offsets[post + 1]):
         token = uint64(position)
         if scratch.scripts[token] != IDEOGRAPHS:
@@ -195,7 +197,7 @@ def _stand_in(tokens: Tokens, token: int, script: int, table: LanguageTable) -> 
 
 @inlined
 def _weigh(
-    tokens: Tokens, post: int, part: int, table: LanguageTable, stated: int, scratch: _Scratch, parts: Parts
+    tokens: Tokens, post: int, part: int, table: LanguageTable, stated: int, scratch: Scratch, parts: Parts
 ) -> None:
     lanes, totals, is_everyday_english = load(scratch.nothing, 0), scratch.totals, stated <= ENGLISH
     for token in range(tokens.offsets[post], tokens.offsets[post + 1]):

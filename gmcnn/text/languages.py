@@ -44,8 +44,16 @@ class PostLanguages:
     def fit(self, languages: int) -> np.ndarray:
         """How much of each post is in a `language_set`: 0 for none of it."""
         fits = np.empty(len(self.parts.sizes), np.int32)
-        _fit(self.parts, languages, fits)
+        fit_into(self.parts, languages, fits)
         return fits
+
+    def names(self, stated: PerPost) -> list[str | None]:
+        """Each post's language as its message states it, or else as its words show it."""
+        judged = np.array(LANGUAGES, object)[self.main(np.arange(len(self.parts.sizes)))]
+        judged[self.parts.possible[:, 0] == ANY_LANGUAGE] = None
+        if not stated:
+            return judged.tolist()
+        return [said if column_of(said) >= 0 else own for said, own in zip(stated, judged, strict=True)]
 
     def main(self, rows: np.ndarray) -> np.ndarray:
         """The place in LANGUAGES of each post's largest part."""
@@ -54,7 +62,7 @@ class PostLanguages:
 
 
 @kernel
-def _fit(parts: Parts, languages: int, fits: np.ndarray) -> None:
+def fit_into(parts: Parts, languages: int, fits: np.ndarray) -> None:
     for post in range(len(fits)):
         fit = 0
         for part in range(PARTS):

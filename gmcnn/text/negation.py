@@ -5,6 +5,7 @@ a model with no twins reads a post as it was encoded.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -41,10 +42,15 @@ def plain_ids(words: Sequence[str]) -> np.ndarray:
     return np.array([rows.get(word.removeprefix(NEGATED), row) for row, word in enumerate(words)])
 
 
-class Negation:
-    """The same pass reads each of `groups` as ANY_GROUP, for a model that must treat all groups alike."""
+class Roles(NamedTuple):
+    """The same pass reads each of a model's `groups` as ANY_GROUP, so that it treats all groups alike."""
 
-    def __init__(self, words: Sequence[str], groups: Sequence[str] = ()) -> None:
+    roles: np.ndarray  # By id.
+    twins: np.ndarray
+    any_group: int
+
+    @classmethod
+    def build(cls, words: Sequence[str], groups: Sequence[str] = ()) -> "Roles":
         roles = {
             **dict.fromkeys(groups, _GROUP),
             **dict.fromkeys(_ENDINGS.split(), _ENDING),
@@ -52,18 +58,18 @@ class Negation:
             **{stem + end: _ENGLISH_REACH for stem in _CONTRACTED.split() for end in ("'t", "t")},
             **dict.fromkeys(_CHINESE_NEGATORS.split(), _CHINESE_REACH),
         }
-        self._roles = np.array([roles.get(word, _PLAIN) for word in words], np.uint8)
         twins = {word[1:]: row for row, word in enumerate(words) if word[0] == NEGATED and word[1:]}
-        self._twins = np.array([twins.get(word, row) for row, word in enumerate(words)], np.int32)
-        self._any_group = words.index(ANY_GROUP) if groups else 0
-
-    def mark(self, ids: np.ndarray, offsets: np.ndarray) -> None:
-        """Changes `ids` in place. Post p has those from offsets[p] to offsets[p + 1]."""
-        _mark(ids, offsets, self._roles, self._twins, self._any_group)
+        return cls(
+            np.array([roles.get(word, _PLAIN) for word in words], np.uint8),
+            np.array([twins.get(word, row) for row, word in enumerate(words)], np.int32),
+            words.index(ANY_GROUP) if groups else 0,
+        )
 
 
 @kernel
-def _mark(ids: np.ndarray, offsets: np.ndarray, roles: np.ndarray, twins: np.ndarray, any_group: int) -> None:
+def mark(ids: np.ndarray, offsets: np.ndarray, table: Roles) -> None:
+    """Changes `ids` in place. Post p has those from offsets[p] to offsets[p + 1]."""
+    roles, twins, any_group = table
     for post in range(len(offsets) - 1):
         negated_until = 0
         for at in range(offsets[post], offsets[post + 1]):

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
+from gmcnn.cache import read_only
 from gmcnn.compiled.jit import kernel
 from gmcnn.compiled.perfect_hash import span_key
 
@@ -33,6 +35,32 @@ def pack(texts: Sequence[str]) -> Packed:
         return pack([text[:MAX_CHARACTERS] for text in texts])
     ends = lengths.cumsum()
     return Packed(code_points("".join(texts)), ends - lengths, ends)
+
+
+def pack_utf8(content: np.ndarray, offsets: np.ndarray) -> Packed:
+    """As `pack`, where text t is the bytes from offsets[t] to offsets[t + 1]."""
+    sizes = np.diff(offsets)
+    posts = Packed(np.empty(sizes.clip(max=MAX_CHARACTERS).sum(), np.uint32), sizes, np.empty_like(sizes))
+    _decode(read_only(content), offsets, posts)
+    return posts
+
+
+@kernel
+def _decode(content: np.ndarray, offsets: np.ndarray, posts: Packed) -> None:
+    count = 0
+    for row in range(len(posts.starts)):
+        at, end, posts.starts[row], limit = offsets[row], offsets[row + 1], count, count + MAX_CHARACTERS
+        while at < end and count < limit:
+            code = np.int64(content[uint64(at)])
+            if code >= 0xC0:
+                following = min(1 + (code >= 0xE0) + (code >= 0xF0), end - at - 1)
+                code &= 0x3F >> following
+                for _ in range(following):
+                    at += 1
+                    code = code << 6 | content[uint64(at)] & 0x3F
+            posts.codes[uint64(count)] = code
+            at, count = at + 1, count + 1
+        posts.ends[row] = count
 
 
 def code_points(text: str) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Answers for the words that the vocabulary lacks: from this process's cache, or by respelling."""
 
+import threading
 from typing import Protocol
 
 import numpy as np
@@ -29,21 +30,25 @@ class SharedAnswers(Protocol):
 class Resolver:
     def __init__(self, lexicon: Lexicon, word_count: int) -> None:
         self._lexicon, self._drafts, self._word_count = lexicon, Drafts.allocate(), word_count
-        self._slots, self._is_borrowed = np.zeros(CACHED_ANSWERS, ANSWER), np.zeros(CACHED_ANSWERS, np.bool_)
+        # The answers, and which of them came from another process and are not yet used.
+        self.cache = np.zeros(CACHED_ANSWERS, ANSWER), np.zeros(CACHED_ANSWERS, np.bool_)
+        self.lock = threading.Lock()
         self.shared: SharedAnswers | None = None
         self.local_hits = self.shared_hits = self.misses = 0
 
     def share(self, shared: SharedAnswers) -> None:
         self.shared = shared
-        _keep(read_only(np.empty(0, ANSWER)), self._word_count, self._slots, self._is_borrowed)  # Loads it.
+        _keep(read_only(np.empty(0, ANSWER)), self._word_count, *self.cache)  # Loads it.
         self._take_arrivals()
 
     def answer(self, tokens: Tokens, unknown: np.ndarray) -> np.ndarray:
         """A zero-padded row of ids for each of the `unknown` tokens."""
         answers, worked_out = np.empty((len(unknown), MAX_PARTS), np.int32), np.empty(len(unknown), ANSWER)
-        self._take_arrivals()
-        cache = (self._slots, self._is_borrowed)
-        misses, borrowed = _answer(tokens, unknown, self._lexicon, self._drafts, cache, answers, worked_out)
+        with self.lock:
+            self._take_arrivals()
+            misses, borrowed = answer_into(
+                tokens, unknown, self._lexicon, self._drafts, self.cache, answers, worked_out
+            )
         if self.shared:
             self.shared.give(worked_out[:misses])
         self.misses += misses
@@ -53,7 +58,7 @@ class Resolver:
 
     def _take_arrivals(self) -> None:
         for arrived in self.shared.take() if self.shared else ():
-            _keep(arrived, self._word_count, self._slots, self._is_borrowed)
+            _keep(arrived, self._word_count, *self.cache)
 
 
 @inlined
@@ -75,7 +80,7 @@ def _keep(arrived: np.ndarray, word_count: int, slots: np.ndarray, is_borrowed: 
 
 
 @kernel
-def _answer(
+def answer_into(
     tokens: Tokens,
     unknown: np.ndarray,
     lexicon: Lexicon,

@@ -30,6 +30,13 @@ class Tokens(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
 
+    @classmethod
+    def allocate(cls, posts: int, size: int) -> "Tokens":
+        """`size` counts the posts' characters, one more for each post, and one at the end."""
+        text = Folded(*(np.empty(size, kind) for kind in (np.uint32, np.uint8, np.uint16)))
+        columns = (np.empty(size, kind) for kind in (np.uint64, np.uint8, np.uint32, np.uint32))
+        return cls(text, np.zeros(posts + 1, np.int64), *columns)
+
     def spell(self, indices: np.ndarray) -> list[str]:
         codes = self.text.codes.data
         spans = zip(self.starts[indices].tolist(), self.ends[indices].tolist(), strict=True)
@@ -53,34 +60,24 @@ class Tokens(NamedTuple):
 
 
 class Tokeniser:
-    """Not safe to share between threads: it reuses its working space."""
-
     def __init__(self, character_rules: np.ndarray) -> None:
-        self._table = character_table(character_rules)
-        self._dictionary = load_dictionary()
-        self._lattice = Lattice.allocate()
+        self.table = character_table(character_rules)
+        self.dictionary = load_dictionary()
         self.digest = hashlib.sha256(character_rules.tobytes()).hexdigest()  # Equal digests cut alike.
 
     @cached_property
     def language_table(self) -> LanguageTable:
-        return load_language_table(self._table, self.digest)
+        return load_language_table(self.table, self.digest)
 
     def tokenise(self, posts: Packed) -> Tokens:
         size = int((posts.ends - posts.starts).sum()) + len(posts.starts) + 1
-        tokens = Tokens(
-            Folded(np.empty(size, np.uint32), np.empty(size, np.uint8), np.empty(size, np.uint16)),
-            np.zeros(len(posts.starts) + 1, np.int64),
-            np.empty(size, np.uint64),
-            np.empty(size, np.uint8),
-            np.empty(size, np.uint32),
-            np.empty(size, np.uint32),
-        )
-        _tokenise(posts, self._table, self._dictionary, self._lattice, tokens)
+        tokens = Tokens.allocate(len(posts.starts), size)
+        tokenise_into(posts, self.table, self.dictionary, Lattice.allocate(), tokens)
         return tokens
 
 
 @kernel
-def _tokenise(
+def tokenise_into(
     posts: Packed, table: np.ndarray, dictionary: Dictionary, lattice: Lattice, tokens: Tokens
 ) -> None:
     base = count = post = 0

@@ -9,7 +9,7 @@ from typing import Any
 
 from gmcnn.bundle import Bundle, check_destination
 from gmcnn.classifier import Classifier
-from gmcnn.errors import needs_extra
+from gmcnn.errors import UserError, needs_extra
 from gmcnn.evaluation.checks import cheap_findings
 from gmcnn.evaluation.scores import Evaluation
 from gmcnn.posts.columns import ReadOptions
@@ -32,10 +32,10 @@ def train(
     """Trains a model, saves it in the folder `out`, and returns it.
 
     `data` and `dev` are files, or pairs of a text and its label or list of labels. `settings` are the
-    fields of TrainSettings, such as `arch`, `vectors` and `seed`, and the command's options for files.
+    fields of TrainSettings, such as `arch`, `seed` and `start_from`, and the command's options for files.
     """
     options = _take_read_options(settings)
-    chosen = TrainSettings(**{"task": Path(out).resolve().name, **settings})
+    chosen = TrainSettings(**settings)
     bundle, _ = train_and_save(
         _dataset(data, "data", options),
         None if dev is None else _dataset(dev, "dev", options),
@@ -56,6 +56,11 @@ def train_and_save(
     progress: Progress = no_progress,
 ) -> tuple[Bundle, Evaluation]:
     check_destination(out)
+    if settings.start_from:
+        trained = _correct(data, dev, settings, unlabelled, progress)
+        trained[0].save(out)
+        return trained
+    settings = replace(settings, task=settings.task or out.resolve().name)
     if dev:
         dev.truth(data.label_names)  # Fails now, not after the slow part, on a label that training lacks.
     for finding in cheap_findings(data, [dev] if dev else []):
@@ -72,6 +77,19 @@ def train_and_save(
     if settings.teacher:
         log.info("%s lets a later run reuse the teacher; the model does not need it", settings.teacher_folder)
     return trained
+
+
+def _correct(
+    data: Dataset, dev: Dataset | None, settings: TrainSettings, unlabelled: Sequence[str], progress: Progress
+) -> tuple[Bundle, Evaluation]:
+    if unlabelled:
+        raise UserError("--from learns only from labelled posts. Leave out --unlabelled, or --from.")
+    bundle = Bundle.load(settings.start_from or "")
+    with needs_extra("torch", "Training"):
+        from gmcnn.training.correcting import go_on_from
+    return go_on_from(
+        bundle, data, dev, replace(settings, task=settings.task or bundle.manifest.task), progress
+    )
 
 
 def _take_read_options(settings: dict[str, Any]) -> ReadOptions:

@@ -60,11 +60,13 @@ def prepare(
 ) -> Material:
     if settings.remove_stop_words and architecture.unit == "character":
         raise UserError(f"{settings.arch} reads characters, not words. Leave out --remove-stop-words.")
+    data = data.without_overruled()
     labels = _checked_labels(data)
     multi_label = data.is_multi_label or bool(dev and dev.is_multi_label)
     train, dev_data = (data, dev) if dev else data.split(DEV_SHARE, seed=settings.seed)
+    train = train.weighed()
     truth, dev_truth = train.truth(labels), dev_data.truth(labels)
-    sources = list(settings.sources or [f"{data.name}: {len(data.texts):,} labelled posts"])
+    sources = [*(settings.sources or [f"{data.name}: {len(data.texts):,} labelled posts"]), *data.credits()]
     record: dict[str, Any] = {"posts": len(data.texts), "seed": settings.seed}
     unlabelled = [*data.unlabelled, *unlabelled]
     texts, targets, teacher = train.texts, truth, None
@@ -101,7 +103,7 @@ def prepare(
         train=examples,
         dev=Examples.of(encoder, dev_data.texts, dev_truth),
         dev_data=dev_data,
-        dev_origin=f"{len(dev_data.texts):,} posts {f'of {dev.name}' if dev else f'held out of {data.name}'}",
+        dev_origin=dev_data.describe(f"of {dev.name}" if dev else f"held out of {data.name}"),
         sources=(*sources, *start.credits),
         record=record,
         teacher=teacher,

@@ -267,7 +267,7 @@ class Run:
         )
         manifest = Manifest(
             FORMAT_VERSION,
-            self.settings.task,
+            self.settings.task or "label",
             material.languages,
             scoring,
             dev_scores={name: round(score, 4) for name, score in dev_scores.items()},

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -21,6 +21,7 @@ def no_progress(_doing: str, _share: float) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings:
+    start_from: str | Path | None = None  # A model to correct, in place of training a new one.
     arch: str = "igm-cnn"
     network: Mapping[str, Any] = field(default_factory=dict)  # Overrides the architecture's own settings.
     vectors: str = "auto"
@@ -38,10 +39,15 @@ class TrainSettings:
     teacher_folder: Path | None = None
     keep_teacher: bool = False
     augment: int | None = None
-    task: str = "label"
+    task: str = ""  # By default that of `start_from`, or else the folder's name.
     sources: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for one in fields(self) if self.start_from else ():
+            is_given = getattr(self, one.name) != (one.default if one.default is not MISSING else {})
+            if is_given and one.name not in ("start_from", "task", "sources", "seed", "device"):
+                option = "set" if one.name == "network" else one.name.replace("_", "-")
+                raise UserError(f"--from keeps the model's own recipe. Leave out --{option}, or --from.")
         if self.keep_teacher and not self.teacher:
             raise UserError("--keep-teacher needs a teacher to keep. Give --teacher NAME.")
         if self.channels not in get_args(Channels):

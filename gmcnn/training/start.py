@@ -86,7 +86,7 @@ def _from_bases(
     bases: list[Bundle], words: list[str], architecture: Architecture, settings: TrainSettings
 ) -> Start:
     """A network of the base's own shape starts as the base. Any other takes only its vectors."""
-    tables, known = zip(*(_rows_from(base, words) for base in bases), strict=True)
+    tables, known = zip(*(rows_from(base, words) for base in bases), strict=True)
     credits = tuple(
         f"Base ({base.manifest.languages[0]}, {base.fingerprint[:8]}): {source}"
         for base in bases
@@ -103,7 +103,7 @@ def _from_bases(
     )
 
 
-def _rows_from(base: Bundle, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def rows_from(base: Bundle, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each word's row, and whether the base has it. One that it lacks gets the mean of its parts' rows."""
     table, ids = base.tensor("network.embedding.weight"), {word: row for row, word in enumerate(base.words)}
     places = np.array([ids.get(word, -1) for word in words])

@@ -40,7 +40,7 @@ def fit_output(network: Network, base: Bundle, train: Examples, *, multi_label: 
     scales = torch.tensor([_FREEDOM[kind] for kind in kinds]) / spreads.clamp(
         min=0.3 * float(spreads.median())
     )
-    layer, _ = _fit_linear(inputs * scales, torch.from_numpy(train.targets), multi_label)
+    layer, _ = fit_linear(inputs * scales, torch.from_numpy(train.targets), multi_label)
     with torch.no_grad():
         weight = layer.weight @ (directions * scales).T
         network.output.weight.copy_(weight)
@@ -61,8 +61,8 @@ def add_lessons(
         return 3 * torch.cat([logits[:, heads == head].softmax(dim=1) for head in TAUGHT_HEADS], dim=1)
 
     truth = torch.from_numpy(train.targets)
-    layer, loss = _fit_linear(judgements(train.encoded), truth, multi_label)
-    _, guessing = _fit_linear(torch.zeros(len(truth), 1), truth, multi_label)
+    layer, loss = fit_linear(judgements(train.encoded), truth, multi_label)
+    _, guessing = fit_linear(torch.zeros(len(truth), 1), truth, multi_label)
     if loss > (1 - _LEAST_EXPLAINED) * guessing:
         return train
     count = int(np.clip(_LESSONS_A_POST * len(truth), _FEWEST_LESSONS, _MOST_LESSONS))
@@ -78,7 +78,9 @@ def _heads(base: Bundle) -> list[str]:
     return [label.partition(":")[0] for label in base.manifest.scoring.labels]
 
 
-def _fit_linear(inputs: Tensor, targets: Tensor, multi_label: bool) -> tuple[nn.Linear, float]:
+def fit_linear(
+    inputs: Tensor, targets: Tensor, multi_label: bool, *, offsets: Tensor | float = 0
+) -> tuple[nn.Linear, float]:
     """Logistic regression with a unit Gaussian prior, and its loss. Targets may be probabilities."""
     layer = nn.Linear(inputs.shape[1], targets.shape[1])
     for weight in layer.parameters():
@@ -89,7 +91,7 @@ def _fit_linear(inputs: Tensor, targets: Tensor, multi_label: bool) -> tuple[nn.
 
     def step() -> Tensor:
         optimiser.zero_grad()
-        loss = loss_of(layer(inputs), targets, multi_label=multi_label)
+        loss = loss_of(layer(inputs) + offsets, targets, multi_label=multi_label)
         loss = loss + layer.weight.square().sum() / (2 * len(inputs))
         loss.backward()
         return loss

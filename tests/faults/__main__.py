@@ -69,6 +69,12 @@ RUNS = {
         QUICK_SWEEP,
         {"rate": 300, "second_opinion": 0.25},
     ),
+    "routes": (
+        partial(every_fault, starting_with=("SIGKILL", "worker frozen", "broker frozen")),
+        2,
+        QUICK_SWEEP,
+        {"rate": 500, "routed": ("negative", "positive")},
+    ),
     "three-nodes": (lost_leaders, 4, {"nodes": 3}, {"rate": 1000, "settings": ()}),
     "leaderless": (lost_leaders, 2, {"nodes": 3}, {"rate": 1000, "settings": (), "input_replicas": 1}),
     "defaults": (deaths_on_default_settings, 2, {}, {"rate": 1000, "settings": ()}),
@@ -91,9 +97,9 @@ def main():
     options = parser.parse_args()
     print(
         "| Run | Faults | Posts | Lost | Twice | Unexpected | Out of order "
-        "| Wrong tags | Readers differ | Note |"
+        "| Wrong tags | Readers differ | Routed | Misrouted | Note |"
     )
-    print("|---" * 10 + "|")
+    print("|---" * 12 + "|")
     has_failed = False
     for name in options.run or RUNS:
         scenario, rounds, cluster, rig_options = RUNS[name]

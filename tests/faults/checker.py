@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import islice
 
@@ -25,6 +25,8 @@ class Verdict:
     out_of_order: int
     wrong_tags: int
     readers_differ: bool
+    routed: int = 0
+    misrouted: int = 0  # Results that a routed topic lacks, has twice, or should not have.
 
     def holds(self, delivery):
         repeated = self.repeated if delivery == "exactly-once" else 0
@@ -35,6 +37,7 @@ class Verdict:
             or self.out_of_order
             or self.wrong_tags
             or self.readers_differ
+            or self.misrouted
         )
 
 
@@ -47,7 +50,7 @@ def check(rig):
     results, letters = (np.zeros(rig.load.sent, int) for _ in range(2))
     newest, checksums = defaultdict(lambda: -1), defaultdict(int)
     out_of_order = wrong_tags = 0
-    unordered = set(rig.unordered)
+    unordered, to_route = set(rig.unordered), Counter()
     messages = read(rig.brokers, rig.output)
     while batch := list(islice(messages, 2000)):
         decoded = [decode(message.value()) for message in batch]
@@ -67,6 +70,14 @@ def check(rig):
                 out_of_order += number < newest[partition]
                 newest[partition] = number
             results[number] += 1
+            to_route.update(
+                (topic, message.value())
+                for label, topic in rig.routes.items()
+                if f'"label":"{label}"'.encode() in message.value()
+            )
+    routed = Counter(
+        (topic, copy.value()) for topic in rig.routes.values() for copy in read(rig.brokers, topic)
+    )
     for letter in read(rig.brokers, rig.dead_letters):
         letters[int(re.search(rb"\d+", letter.value())[0])] += 1
     rig.follower.stop(results.sum())
@@ -82,4 +93,6 @@ def check(rig):
         out_of_order=out_of_order,
         wrong_tags=wrong_tags,
         readers_differ=checksums != rig.follower.checksums,
+        routed=routed.total(),
+        misrouted=(routed - to_route).total() + (to_route - routed).total(),
     )

@@ -35,6 +35,7 @@ class Rig(ExitStack):
         input_replicas=-1,
         model="twitter-sentiment",
         second_opinion=0,
+        routed=(),
     ):
         super().__init__()
         self.kafka, self.redis, self.brokers = kafka, redis, kafka.address
@@ -52,7 +53,9 @@ class Rig(ExitStack):
         self.models_served, self.second_opinion = [locate(model)], second_opinion
         # Only the workers go through it, and only on a single node.
         self.proxy = self.enter_context(kafka.proxy()) if "," not in self.brokers else None
+        self.routes = {label: f"{self.output}-{label}" for label in routed}
         self._options = [
+            *(f"--route=sentiment:{label}={topic}" for label, topic in self.routes.items()),
             *("--brokers", self.proxy.address if self.proxy else self.brokers),
             *("--input-topic", self.input, "--output-topic", self.output, "--second-opinion", second_opinion),
             *("--model", self.model, "--device", "cpu", "--delivery", delivery, "--client", client),

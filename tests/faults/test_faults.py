@@ -34,12 +34,13 @@ INPUT_FAULTS = ["oversize result", "only bad records", "aborted input", "each co
     ids=["exactly-once", "at-least-once", "kafka-python"],
 )
 def test_nothing_is_lost_through_faults(kafka, redis_server, delivery, client, faults):
-    with Rig(kafka, redis_server, delivery=delivery, client=client, rate=500) as rig:
+    routed = ("negative", "positive") if delivery == "exactly-once" else ()
+    with Rig(kafka, redis_server, delivery=delivery, client=client, rate=500, routed=routed) as rig:
         rig.start()
         for fault in faults:
             inflict(rig, fault)
         verdict = rig.finish()
-    assert verdict.holds(delivery), verdict
+    assert verdict.holds(delivery) and bool(verdict.routed) == bool(routed), verdict
 
 
 @pytest.mark.parametrize(

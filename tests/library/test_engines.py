@@ -14,7 +14,7 @@ from gmcnn.bundle import Bundle, starter_names
 from gmcnn.classifier import Classifier
 from gmcnn.engines.splitting import submit_in_halves_if_needed
 from gmcnn.text.packing import pack
-from tests.samples import labelled_posts
+from tests.samples import labelled_posts, varied_posts
 
 
 def posts_from(words, count):
@@ -133,3 +133,24 @@ def test_the_triton_kernels_compile_for_an_h100():
         text=True,
     )
     assert done.stdout.split() == ["_convolve", "_list_entries", "_pool_and_weigh"], done.stderr
+
+
+@pytest.mark.parametrize("name", ["weibo-emotion", "twitter-sentiment"])
+def test_one_text_a_call_gets_the_tag_that_it_gets_in_a_batch(name):
+    odd = [
+        "",
+        "😂",
+        "。",
+        "not gooood st*pid",
+        "真是拉鸡",
+        "Le train est en retard",
+        "a " * 1500,
+        "好" * 2500,
+        "a\0\0",
+        "\ud83d",
+    ]
+    model, texts = (
+        gmcnn.load(name),
+        [*odd, *varied_posts(200), *(text for text, _ in labelled_posts(200)), *odd],
+    )
+    assert [model.classify([text])[0] for text in texts] == model.classify(texts)

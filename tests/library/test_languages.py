@@ -9,9 +9,9 @@ import wordfreq
 
 import gmcnn
 from gm_worker.settings.models import ModelSettings
-from gm_worker.tagging.routing import NO_KNOWN_WORD, NO_LABEL, NO_WORDS
 from gm_worker.tagging.tagger import Tagger
 from gmcnn.bundle import Bundle
+from gmcnn.routing import NO_KNOWN_WORD, NO_LABEL, NO_WORDS
 from gmcnn.text.characters import build_character_rules
 from gmcnn.text.encoder import RESERVED_WORDS, Encoder
 from gmcnn.text.languages import detect_languages, format_1_languages
@@ -104,7 +104,7 @@ def test_a_post_with_no_tag_says_why(tagger, serve):
     assert [bool(tags) for tags in tagged.tags] == [True] + [False] * len(reasons)
     strict = serve(("twitter-sentiment", "tone"), min_score=1)
     assert strict.submit([SENTENCES["en"]])().reasons == {0: NO_LABEL}
-    assert strict.submit([])() == ([], {}, {}, [])
+    assert strict.submit([])()[:3] == ([], {}, [])
 
 
 def test_only_posts_over_the_limit_are_marked_as_cut(tagger):

@@ -110,7 +110,9 @@ class SimulatedClient:
                 raise OutOfRange("A partition no longer has the next offset.")
             count = min(self._chance.randint(1, self.host.fetch_size), size - len(rows))
             fetched = log.records[offset : offset + count]
-            rows += [(value, value, None, partition, at) for at, value in enumerate(fetched, offset) if value]
+            rows += [
+                (value, None, partition, at, 0, None) for at, value in enumerate(fetched, offset) if value
+            ]
             self._positions[partition], self._ends[partition] = offset + len(fetched), len(log.records)
         return Batch(*map(list, zip(*rows, strict=True)))
 
@@ -146,9 +148,6 @@ class SimulatedClient:
 
     def fetches(self):
         return None
-
-    def timestamp_ms(self, record):
-        return 0
 
     def start_producing(self, *, transactional_id, **_):
         self._transactional_id = transactional_id

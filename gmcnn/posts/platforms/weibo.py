@@ -71,13 +71,12 @@ def read_status(status: Status) -> Post | None:
 
 def _own_text(status: Status) -> str | None:
     long = status.long_text
-    text = (
-        long.long_text_content or long.content if isinstance(long, LongText) else long
-    ) or status.long_text_content
+    text = (long.long_text_content or long.content if isinstance(long, LongText) else long) if long else None
+    text = text or status.long_text_content
     if not text and (plain := status.text_raw or status.raw_text):
         return plain
     text = text or status.text
-    return text and plain_text(text)
+    return plain_text(text) if text and ("<" in text or "&" in text) else text
 
 
 def plain_text(text: str) -> str:

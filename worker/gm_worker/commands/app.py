@@ -5,11 +5,12 @@ import os
 import signal
 import sys
 from collections import Counter
+from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from gm_worker.process.logs import configure_logging
 from gm_worker.process.resources import limit_libraries
@@ -26,10 +27,14 @@ COMMANDS = {
         "dead-letters": "Show or replay the messages that could not be read.",
         "bench": "Measure the worker with your model and posts.",
     },
-    "Train": {
+    "Label and train": {
+        "sample": "Choose posts to label, from a topic or a file.",
+        "label": "Have a model fill in a sheet's labels.",
         "check": "Look for faults in labelled data.",
         "train": "Train a model on labelled posts.",
-        "evaluate": "Score a model on labelled posts.",
+        "evaluate": "Score models on labelled posts, and compare them.",
+    },
+    "Research": {
         "compare": "Train several models and baselines side by side.",
         "sweep": "Vary IGM-CNN's chunk count.",
         "concepts": "Build CCR-CNN's concept file from WordNet.",
@@ -37,7 +42,33 @@ COMMANDS = {
 }
 
 
-class _Strict(TyperCommand):
+class _PlainHelp:
+    """Typer's help names Python's types. This names what to type."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for one in parameters:
+            one.display_type_rich = partial(_placeholder, one)
+        return parameters
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        pieces = super().collect_usage_pieces(ctx)  # type: ignore[misc]
+        return [piece.upper().replace("{", "").replace("}", "") for piece in pieces]
+
+
+def _placeholder(parameter: Any, ctx: Any) -> str | None:
+    if parameter.param_type_name == "argument" or parameter.is_flag:
+        return None
+    kind = type(parameter).display_type_rich(parameter, ctx).lower()
+    is_number = kind.startswith(("<int", "<float", "<list[int"))
+    return parameter.metavar or ("N" if is_number else "PATH" if "path" in kind else "TEXT")
+
+
+class _Group(_PlainHelp, TyperGroup):
+    pass
+
+
+class _Strict(_PlainHelp, TyperCommand):
     """Typer would take the last of a repeated option in silence, and would repeat a stray password."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -74,6 +105,7 @@ def _overview(
 def build_app(chosen: str | None) -> typer.Typer:
     """Only the chosen command is imported; the others appear in the help alone."""
     app = typer.Typer(
+        cls=_Group,
         callback=_overview,
         no_args_is_help=True,
         add_completion=False,
@@ -90,7 +122,7 @@ def build_app(chosen: str | None) -> typer.Typer:
             if isinstance(command, typer.Typer):
                 for inner in command.registered_commands:
                     inner.cls = _Strict
-                app.add_typer(command, name=name)
+                app.add_typer(command, name=name, cls=_Group, rich_help_panel=panel)
             else:
                 app.command(name, cls=_Strict, short_help=summary, rich_help_panel=panel)(
                     command or (lambda: None)

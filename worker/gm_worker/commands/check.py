@@ -16,15 +16,13 @@ def command(
     test: Annotated[Path | None, typer.Option(help="A test set, to check against both.")] = None,
 ) -> None:
     """Count the classes, and look for duplicates, conflicts, leaks and tokens that give a label away."""
-    from gmcnn.bundle import DEFAULT_STARTERS, Bundle
+    from gmcnn.bundle import default_tokeniser
     from gmcnn.evaluation.checks import cheap_findings
     from gmcnn.evaluation.giveaways import giveaway_findings
     from gmcnn.posts.dataset import load_dataset
-    from gmcnn.text.tokenise import Tokeniser
 
     dataset, *others = (load_dataset(path, options) for path in (data, dev, test) if path)
-    tokeniser = Tokeniser(Bundle.load(DEFAULT_STARTERS[0]).tensor("characters"))
-    findings = [*cheap_findings(dataset, others), *giveaway_findings(dataset, tokeniser)]
+    findings = [*cheap_findings(dataset, others), *giveaway_findings(dataset, default_tokeniser())]
     counts, total = dataset.label_counts.most_common(), len(dataset.texts)
     if not is_terminal():
         left_out = {reason: len(numbers) for reason, numbers in dataset.left_out.items()}

@@ -10,7 +10,7 @@ from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_records
 from gm_worker.kafka.contract import Client, TopicState
 from gm_worker.process.logs import configure_logging
-from gm_worker.process.runner import connected, open_stream
+from gm_worker.process.runner import connected, open_stream, open_unframer
 from gm_worker.process.stopping import StopRequest
 from gm_worker.settings.service import ServiceSettings
 from gm_worker.settings.stream import ConnectionSettings, OutputSettings
@@ -28,7 +28,7 @@ _SHOWN_CHARACTERS = 120
 
 
 @command.command()
-@with_settings()
+@with_settings(hidden=("route",))
 def show(
     connection: ConnectionSettings,
     output: OutputSettings,
@@ -43,8 +43,8 @@ def show(
 def _letters(settings: ConnectionSettings, topic: str) -> Iterator[dict[str, Any]]:
     with connected(settings, topic) as client:
         for batch in browse(client, topic):
-            for record, value in zip(batch.records, batch.values, strict=True):
-                letter, text = Letter.read(client.headers(record)), (value or b"").decode(errors="replace")
+            for headers, value in zip(batch.headers, batch.values, strict=True):
+                letter, text = Letter.read(headers), (value or b"").decode(errors="replace")
                 if is_terminal():
                     yield {
                         "source": f"{letter.topic}/{letter.partition}/{letter.offset}",
@@ -76,6 +76,7 @@ def replay(
 
     Each letter is tried once, however often this is run. One that fails again becomes a new letter.
     """
+    from gm_worker.streaming.routes import check_routes
     from gm_worker.streaming.tagging_stage import TaggingStage
     from gm_worker.tagging.tagger import Tagger
 
@@ -83,11 +84,13 @@ def replay(
     letters, source = stream.output.dead_letters, stream.input.input_topic
     configure_logging(settings.logs.log_format, settings.logs.log_level)
     tagger = Tagger(settings.models)
+    check_routes(stream.output.routes, tagger.models)
+    unframe = open_unframer(stream.input)
     for model in tagger.models:
         model.warm_up()
 
     def make_stage(client: Client, topic: TopicState) -> ReplayStage:
-        return ReplayStage(source, TaggingStage(settings, tagger, observer, client, topic), client)
+        return ReplayStage(source, TaggingStage(settings, tagger, observer, unframe, client, topic))
 
     loop = stream.loop.replace(since=since, until_end=True)
     job = Job(letters, f"gm-worker.replay.{letters}.{source}", loop, make_stage, refuse_replaying_again)

@@ -8,14 +8,16 @@ from typing import Literal, NamedTuple
 
 from gm_worker.kafka.clients import open_client
 from gm_worker.kafka.config import kafka_config
-from gm_worker.kafka.contract import Client, Cluster, Disconnected, TopicState
+from gm_worker.kafka.contract import Client, Cluster, Disconnected, NotNow, TopicState
 from gm_worker.process.runner import repeats_check
+from gm_worker.settings.models import ModelSettings
 from gm_worker.settings.secrets import masked
-from gm_worker.settings.stream import StreamSettings
+from gm_worker.settings.stream import Route, StreamSettings
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.bookmarks import committed_offsets
+from gm_worker.streaming.routes import check_routes
 from gm_worker.streaming.topics import existing_topic
-from gm_worker.tagging.tagger import ServedModel, Tagger
+from gm_worker.tagging.tagger import Tagger
 from gm_worker.tagging.vocabulary_cache import check_redis
 from gmcnn.bundle import DEFAULT_STARTERS
 from gmcnn.engines.devices import choose_device
@@ -30,6 +32,8 @@ class Check(NamedTuple):
 
 def diagnose(settings: Settings) -> Iterator[Check]:
     yield from _check_kafka(settings.stream)
+    if registry := settings.stream.input.schema_registry:
+        yield _try("schema registry", partial(_ping_registry, registry.get_secret_value()))
     if settings.service.redis:
         yield _try("redis", partial(_ping_redis, settings.service.redis.get_secret_value()))
     else:
@@ -39,6 +43,8 @@ def diagnose(settings: Settings) -> Iterator[Check]:
     models = settings.models if device.status == "ok" else settings.models.replace(device="cpu")
     for name in models.model or DEFAULT_STARTERS:
         yield _try("model", partial(_load_model, name, models.device))
+    if models.min_score or settings.stream.output.route:
+        yield _try("routes and scores", partial(_tasks_named, models, settings.stream.output.routes))
     if models.second_opinion:
         yield _try("second opinion", lambda: f"at most {Tagger(models).slowest_post_s:.2g} s a post")
 
@@ -46,7 +52,7 @@ def diagnose(settings: Settings) -> Iterator[Check]:
 def _try(name: str, check: Callable[[], str]) -> Check:
     try:
         return Check(name, "ok", check())
-    except (UserError, Disconnected) as error:
+    except (UserError, Disconnected, NotNow) as error:
         return _failure(name, error)
 
 
@@ -72,6 +78,8 @@ def _check_kafka(settings: StreamSettings) -> Iterator[Check]:
         yield _try(
             "dead-letter topic", partial(_output, client.cluster, settings.output.dead_letters, source)
         )
+        for topic in dict.fromkeys(route.topic for route in settings.output.routes):
+            yield _try("routed topic", partial(_output, client.cluster, topic, source))
         if settings.loop.is_transactional:
             yield _try("transactions", partial(_transactions, client, settings.group_id))
         else:
@@ -115,7 +123,18 @@ def _ping_redis(url: str) -> str:
 
 
 def _load_model(name: str, device: str) -> str:
-    model = ServedModel(name, device)
+    (model,) = Tagger(ModelSettings(model=[name], device=device)).models
     model.warm_up()
-    device, engine = model.classifier.device, model.classifier.engine.name
-    return f"{name}: {model.task}, {model.fingerprint}, on {device} with the {engine} engine"
+    return f"{name}: {model}"
+
+
+def _tasks_named(models: ModelSettings, routes: list[Route]) -> str:
+    check_routes(routes, Tagger(models).models)
+    return "every task and label that they name is served"
+
+
+def _ping_registry(url: str) -> str:
+    from gm_worker.kafka.registry import Registry
+
+    Registry(url).check()
+    return "reachable"

@@ -5,24 +5,31 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gm_worker.commands import file_options as files
-from gm_worker.commands.output import is_terminal, print_json, print_table, progress_bar
+from gm_worker.commands.output import is_terminal, progress_bar
 from gm_worker.commands.paths import check_output
+from gm_worker.commands.scores import print_comparison, print_evaluation, print_shares
 from gmcnn.posts.columns import ReadOptions
 
 if TYPE_CHECKING:
-    from gmcnn.evaluation.scores import Evaluation
     from gmcnn.evaluation.shares import ShareScores
+    from gmcnn.posts.dataset import Dataset
 
 log = logging.getLogger(__name__)
-
-_WIDEST_CONFUSION = 12
 
 
 @files.with_read_options(labelled=True)
 def command(
     options: ReadOptions,
     data: files.Data,
-    model: Annotated[str, typer.Option(help="A model folder or starter model.")],
+    model: Annotated[
+        list[str], typer.Option(help="A model folder or a starter; repeat it to compare several.")
+    ],
+    map: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FROM=TO", help="Give a label another name, or merge labels; repeat for several."
+        ),
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page.")] = None,
     precision: Annotated[
         float, typer.Option(min=0, max=1, help="Find the --min-score that gives this precision.")
@@ -38,96 +45,60 @@ def command(
     ] = None,
     device: files.Device = "auto",
 ) -> None:
-    """Score a model on labelled posts. A post that gets no tag counts as a miss."""
-    from gmcnn.bundle import SHOWN_DIGITS, Bundle
-    from gmcnn.classifier import Classifier
+    """Score models on labelled posts, and compare them. A post that gets no tag counts as a miss."""
+    from gmcnn.bundle import SHOWN_DIGITS
+    from gmcnn.evaluation.contest import compare_pairs, evaluate_alike, parse_renames
     from gmcnn.evaluation.pages import write_report
-    from gmcnn.evaluation.scores import evaluate
-    from gmcnn.evaluation.shares import USUAL_SHARES, weigh_shares
+    from gmcnn.model_set import load_models
     from gmcnn.posts.dataset import load_dataset
 
     if report:
-        check_output("--report", report, data)
-    bundle, dataset = Bundle.load(model), load_dataset(data, options)
-    classifier = Classifier(bundle, device=device, second_opinion=second_opinion or 0)
-    weighed = []
-    if bundle.teacher and second_opinion != 0:
-        consulting = classifier if second_opinion else Classifier(bundle, device=device, second_opinion=1)
-        shares = {*USUAL_SHARES, second_opinion or 0}
-        with progress_bar() as progress:
-            for scores in weigh_shares(consulting, dataset, shares):
-                weighed.append(scores)
-                progress("Asking the teacher", scores.share / max(shares))
-    evaluation = evaluate(classifier, dataset, min_score=min_score)
-    title = f"{classifier.manifest.task} on {data.name}"
-    identity: dict[str, Any] = {"model": model, "fingerprint": classifier.fingerprint[:SHOWN_DIGITS]}
-    if weighed:
-        identity["second_opinion"] = [scores._asdict() for scores in weighed]
-    print_evaluation(evaluation, title, identity, precision=precision)
-    if weighed and is_terminal():
-        _print_shares(weighed)
+        check_output("--report", report, data, *model)
+    renames, names, dataset = (
+        parse_renames(map or []),
+        list(dict.fromkeys(model)),
+        load_dataset(data, options),
+    )
+    if guessed := sum(bool(labeller) for labeller in dataset.labellers):
+        log.warning(
+            "%d of these posts are model-labelled, so the scores show agreement with a model", guessed
+        )
+    models = dict(zip(names, load_models(names, device, second_opinion or 0), strict=True))
+    evaluations = evaluate_alike(models, dataset, renames, min_score=min_score)
+    for name, evaluation in evaluations.items():
+        identity: dict[str, Any] = {"model": name, "fingerprint": models[name].fingerprint[:SHOWN_DIGITS]}
+        weighed = [] if second_opinion == 0 else _weigh(name, models[name], dataset, renames, device)
+        if weighed:
+            identity["second_opinion"] = [scores._asdict() for scores in weighed]
+        print_evaluation(evaluation, f"{name} on {data.name}", identity, precision=precision)
+        if weighed and is_terminal():
+            print_shares(weighed)
+    comparisons = list(compare_pairs(evaluations))
+    for comparison in comparisons:
+        print_comparison(comparison)
     if report:
-        write_report(report, evaluation, title)
+        write_report(report, evaluations, comparisons, f"Scores on {data.name}")
         log.info("Wrote %s", report)
 
 
-def _print_shares(weighed: list["ShareScores"]) -> None:
-    rows = [
-        (
-            f"{share:g}",
-            f"{sent:.1%}",
-            *(f"{100 * score:.1f}" for score in scores),
-            f"{error:.3f}",
-            f"{rate:,.0f}",
-        )
-        for share, sent, *scores, error, rate in weighed
-    ]
-    headings = (
-        "Share",
-        "Sent",
-        "Accuracy",
-        "Macro-F1",
-        "Macro-recall",
-        "Calibration",
-        "Posts/s",
-    )
-    print_table(headings, rows, title="With --second-opinion")
+def _weigh(
+    name: str, model: Any, dataset: "Dataset", renames: dict[str, str], device: str
+) -> list["ShareScores"]:
+    """Nothing, unless the model keeps a teacher."""
+    from gmcnn.bundle import keeps_teacher
+    from gmcnn.classifier import Classifier
+    from gmcnn.evaluation.contest import evaluate_alike
+    from gmcnn.evaluation.shares import USUAL_SHARES, weigh_shares
+    from gmcnn.model_set import load
 
-
-def print_evaluation(
-    evaluation: "Evaluation", title: str, identity: dict[str, Any], *, precision: float = 0.9
-) -> None:
-    summary, threshold, labels = evaluation.summary(), evaluation.threshold_for(precision), evaluation.labels
-    classes = evaluation.classes()
-    rows = list(zip(labels, *(column.tolist() for column in classes), strict=True))
-    confusion = None if evaluation.is_multi_label else evaluation.confusion().tolist()
-    if not is_terminal():
-        by_label = {label: dict(zip(classes._fields, scores, strict=True)) for label, *scores in rows}
-        details = {
-            "classes": by_label,
-            "confusion": confusion,
-            "threshold": threshold and threshold._asdict(),
-        }
-        print_json({**identity, "posts": len(evaluation.texts), **summary, **details})
-        return
-    percents = [
-        (label, *(f"{100 * score:.1f}" for score in scores), support) for label, *scores, support in rows
-    ]
-    print_table(("Label", "Precision", "Recall", "F1", "Posts"), percents, title=title)
-    if confusion and len(labels) <= _WIDEST_CONFUSION:
-        print_table(
-            ("Label \\ tag", *labels, "no tag"),
-            [(label, *row) for label, row in zip(labels, confusion, strict=True)],
-        )
-    print(
-        f"Accuracy {100 * summary['accuracy']:.1f}, macro-F1 {100 * summary['macro_f1']:.1f}, "
-        f"macro-recall {100 * summary['macro_recall']:.1f}, "
-        f"calibration error {summary['calibration_error']:.3f}."
-    )
-    if threshold:
-        print(
-            f"With --min-score {threshold.min_score}, {threshold.precision:.1%} of tags are right, "
-            f"and {threshold.coverage:.1%} of posts keep one."
-        )
-    else:
-        print(f"No --min-score makes {precision:.0%} of tags right.")
+    if not (isinstance(model, Classifier) and keeps_teacher(model.manifest)):
+        return []
+    shares, weighed = {*USUAL_SHARES, model.second_opinion.share if model.second_opinion else 0}, []
+    asking = model if model.second_opinion else load(name, device=device, second_opinion=1)
+    with progress_bar() as progress:
+        for scores in weigh_shares(
+            asking, dataset, shares, lambda: evaluate_alike({name: asking}, dataset, renames)[name]
+        ):
+            weighed.append(scores)
+            progress("Asking the teacher", scores.share / max(shares))
+    return weighed

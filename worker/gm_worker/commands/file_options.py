@@ -1,6 +1,7 @@
 """Options shared by the commands that read users' files, and by those that train."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -47,23 +48,22 @@ def with_read_options(*, labelled: bool) -> Callable[[Command], Command]:
     return lambda command: expand(command, {"options": make}, declared)
 
 
-Data = Annotated[
-    Path, typer.Argument(help="Labelled posts: CSV, TSV, Excel, JSON, Parquet or fastText lines.")
-]
+def in_panel(panel: str, meaning: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=meaning, rich_help_panel=panel, **limits)
+
+
+research = partial(in_panel, "For research")
+
+Data = Annotated[Path, typer.Argument(help="Labelled posts: a CSV, Excel, JSON or Parquet file.")]
 Dev = Annotated[
     Path | None, typer.Option(help="Labelled posts for choosing settings. Default: a tenth of DATA.")
 ]
-Vectors = Annotated[str, typer.Option(help="auto, none, a Hugging Face model, or a word2vec or GloVe file.")]
-Concepts = Annotated[Path | None, typer.Option(help="ccr-cnn's file of word, concept and weight.")]
-Epochs = Annotated[
-    int | None, typer.Option(min=1, help="The most epochs; training stops sooner when dev loss does.")
-]
-Seed = Annotated[
-    int, typer.Option(min=0, max=2**32 - 1, help="The same seed, data and machine give the same model.")
-]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed and data give the same result.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
-Refit = Annotated[bool, typer.Option(help="With no --dev, train again on the held-out posts too.")]
+Vectors = Annotated[str, research("auto, none, a Hugging Face model, or a word2vec or GloVe file.")]
+Concepts = Annotated[Path | None, research("ccr-cnn's file of word, concept and weight.")]
+Epochs = Annotated[int | None, research("The most epochs.", min=1)]
+Refit = Annotated[bool, research("With no --dev, train again on the held-out posts too.")]
 Channels = Annotated[
-    Literal["tuned", "static", "multichannel"],
-    typer.Option(help="Whether pretrained vectors are tuned, fixed, or both."),
+    Literal["tuned", "static", "multichannel"], research("tuned, static or multichannel vectors.")
 ]

@@ -76,7 +76,7 @@ def _option(section: type[Section], name: str) -> Any:
         option_name(name),
         *_SYNONYMS.get(name, ()),
         help=description,
-        metavar=" " if kind is bool else "N" if is_number else "TEXT",
+        metavar="N" if is_number else "TEXT",
         rich_help_panel=next(panel for owner, panel in _PANELS.items() if name in owner.options()),
     )
     return Annotated[kind | None, option]

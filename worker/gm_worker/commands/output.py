@@ -2,15 +2,19 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 if TYPE_CHECKING:
     from gmcnn.training.settings import Progress
 
+Item = TypeVar("Item")
+
+_SECONDS_BETWEEN_LINES = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBER = re.compile(r"[\d.,%± ]*")
 
@@ -64,9 +68,26 @@ def print_records(records: Iterable[dict[str, Any]]) -> None:
         )
 
 
+def counted(
+    items: Iterable[Item], doing: str, size_of: Callable[[Item], int] | None = None
+) -> Iterator[Item]:
+    """Says now and then how many posts are done, for work whose end is not known."""
+    count, started = 0, time.monotonic()
+    every_s, ending = (1, "\r") if sys.stderr.isatty() else (_SECONDS_BETWEEN_LINES, "\n")
+    due = started + every_s
+    for item in items:
+        yield item
+        count += size_of(item) if size_of else 1
+        if (size_of or not count % 1000) and (now := time.monotonic()) > due:
+            due, rate = now + every_s, count / (now - started)
+            print(f"{doing}: {count:,} posts, {rate:,.0f} a second", end=ending, file=sys.stderr, flush=True)
+    if ending == "\r" and due > started + every_s:
+        print(file=sys.stderr)
+
+
 @contextmanager
 def progress_bar() -> Iterator["Progress"]:
-    """A bar on a terminal; elsewhere a line as each step begins."""
+    """A bar on a terminal; elsewhere a line as each step begins, and now and then during a long one."""
     from rich import progress
     from rich.console import Console
 
@@ -82,11 +103,15 @@ def progress_bar() -> Iterator["Progress"]:
     ) as bar:
         task = bar.add_task("Starting", total=1)
 
+        shown_at = 0.0
+
         def show(doing: str, share: float) -> None:
-            if doing != bar.tasks[0].description:
+            nonlocal shown_at
+            if is_new := doing != bar.tasks[0].description:
                 bar.reset(task, description=doing)
-                if not console.is_terminal:
-                    print(doing, file=sys.stderr, flush=True)
+            if not console.is_terminal and (is_new or time.monotonic() - shown_at > _SECONDS_BETWEEN_LINES):
+                shown_at = time.monotonic()
+                print(doing if is_new else f"{doing}: {share:.0%}", file=sys.stderr, flush=True)
             bar.update(task, completed=share)
 
         yield show

@@ -1,5 +1,5 @@
-from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -7,13 +7,12 @@ import typer
 from gm_worker.commands import file_options as files
 from gm_worker.commands.options import with_settings
 from gm_worker.commands.output import is_terminal, print_records
+from gm_worker.commands.sources import from_file, from_topic
 from gm_worker.settings.feed import FeedSettings
 from gm_worker.settings.models import ModelSettings
 from gm_worker.settings.stream import SourceSettings
 from gmcnn.posts.columns import ReadOptions
-from gmcnn.posts.reader import Reader
 from gmcnn.posts.reading import Reading
-from gmcnn.posts.rows import read_rows
 
 if TYPE_CHECKING:
     from gmcnn.text.tokenise import Tokeniser
@@ -21,7 +20,9 @@ if TYPE_CHECKING:
 _SHOWN_CHARACTERS = 300
 
 
-@with_settings(unless_given="input", hidden=("device", "top_k", "min_score", "keep"))
+@with_settings(
+    unless_given="input", hidden=("device", "top_k", "min_score", "keep", "include", "second_opinion")
+)
 @files.with_read_options(labelled=False)
 def command(
     options: ReadOptions,
@@ -36,31 +37,16 @@ def command(
     ] = None,
 ) -> None:
     """Show what would be read from a file or a topic, down to the tokens. Commits nothing."""
-    from gmcnn.bundle import DEFAULT_STARTERS, Bundle
+    from gmcnn.bundle import Bundle, default_tokeniser
     from gmcnn.text.tokenise import Tokeniser
 
-    tokeniser = Tokeniser(Bundle.load((models.model or DEFAULT_STARTERS)[0]).tensor("characters"))
-    readings = (
-        _from_topic(cluster, feed)
-        if cluster
-        else (row.reading for row in read_rows(input or "", Reader(feed.read_options(options))))
-    )
+    trained = next((name for name in models.model if not Path(name).is_file()), None)
+    tokeniser = Tokeniser(Bundle.load(trained).tensor("characters")) if trained else default_tokeniser()
+    readings = from_topic(cluster, feed) if cluster else from_file(input or "", feed, options)
     print_records(
         _describe(reading, tokeniser)
         for reading in islice(readings, limit or (20 if is_terminal() else None))
     )
-
-
-def _from_topic(cluster: SourceSettings, feed: FeedSettings) -> Iterator[Reading]:
-    from gm_worker.process.runner import connected
-    from gm_worker.streaming.browsing import browse
-
-    reader = Reader(feed.read_options())
-    with connected(cluster.connection, cluster.input.input_topic) as client:
-        for batch in browse(client, cluster.input.input_topic):
-            readings = [reading for value in batch.values for reading in reader.read(value)]
-            reader.warn_of_unmatched(len(readings))
-            yield from readings
 
 
 def _describe(reading: Reading, tokeniser: "Tokeniser") -> dict[str, Any]:

@@ -9,7 +9,7 @@ import typer
 
 from gm_worker.commands import file_options as files
 from gm_worker.commands.options import with_settings
-from gm_worker.commands.output import is_terminal, print_table, printable
+from gm_worker.commands.output import counted, is_terminal, print_table, printable
 from gm_worker.commands.paths import check_output
 from gm_worker.settings.feed import FeedSettings
 from gm_worker.settings.models import ModelSettings
@@ -32,7 +32,7 @@ def command(
     feed: FeedSettings,
     texts: Annotated[list[str] | None, typer.Argument(help="Posts to tag.")] = None,
     input: Annotated[str | None, typer.Option(help="A file of posts, or - for standard input.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write a .csv, .xlsx or .jsonl file.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write a .csv, .xlsx, .jsonl or .parquet file.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show the words behind each tag.")] = False,
 ) -> None:
     """Tag texts, or each row of a file, as consume would."""
@@ -46,17 +46,18 @@ def command(
         and Path(texts[0]).is_file()
     ):
         raise UserError(f"{texts[0]} is a file. To tag its rows, give --input {texts[0]}.")
-    from gm_worker.files.export import check_export, export, write_json_lines
+    from gm_worker.files.export import EXPORT_KINDS, export, write_json_lines
     from gm_worker.files.prediction import Predictor
+    from gm_worker.files.sheets import check_kind
     from gmcnn.posts.reader import Reader
     from gmcnn.posts.reading import Post
     from gmcnn.posts.rows import Row, read_rows
 
     if out:
-        check_export(out)
-        check_output("--out", out, input)
+        check_kind(out, EXPORT_KINDS)
+        check_output("--out", out, input, *models.model)
     reader = Reader(feed.read_options(options))
-    predictor = Predictor(models, reader, explain=explain)
+    predictor = Predictor(models, reader, explain=explain, included=feed.included)
     given = (Row(number, Post(None, text)) for number, text in enumerate(texts or (), 1))
     rows = read_rows(input, reader) if input else given
     batches = _counted(predictor.predict(rows, input and printable(input)))
@@ -64,7 +65,8 @@ def command(
         export(
             out,
             batches,
-            tasks=list(dict.fromkeys(model.task for model in predictor.tagger.models)),
+            tasks=predictor.tagger.tasks(),
+            included=feed.included,
             kept=feed.keep,
         )
         log.info("Wrote %s", out)
@@ -78,7 +80,7 @@ def command(
 def _counted(batches: Iterable["Predictions"]) -> Iterator["Predictions"]:
     reasons: Counter[str] = Counter()
     total = 0
-    for batch in batches:
+    for batch in counted(batches, "Tagging", lambda batch: len(batch.results)):
         total += len(batch.results)
         reasons.update(result.reason.partition(" (")[0] for result in batch.results if result.reason)
         yield batch

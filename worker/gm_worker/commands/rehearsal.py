@@ -68,7 +68,7 @@ def rehearse(messages: Sequence[bytes], tagger: Tagger, options: dict[str, Any])
     for model in tagger.models:
         model.warm_up()
     stopwatch = Stopwatch()
-    job = tagging_job(settings.stream, partial(TaggingStage, settings, tagger, stopwatch))
+    job = tagging_job(settings.stream, partial(TaggingStage, settings, tagger, stopwatch, None))
     open_stream(settings.stream.connection, job, worker_id="rehearsal", observer=stopwatch).run(lambda: False)
     outcomes = stopwatch.total.outcomes
     return Rehearsed(stopwatch, _read_results(address, outcomes["post"] + outcomes["delete"]))

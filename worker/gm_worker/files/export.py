@@ -1,30 +1,19 @@
-"""`predict --out`: results as CSV or xlsx that Excel opens intact, or as JSON Lines."""
+"""`predict --out`: results as JSON Lines, or as a table with two columns for each task."""
 
-import csv
-import io
-import re
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
 from gm_worker.files.prediction import Predictions
-from gmcnn.errors import UserError
+from gm_worker.files.sheets import SHEET_KINDS, whole_file, write_sheet
+from gmcnn.errors import needs_extra
 
-Cell = str | float | None
+EXPORT_KINDS = (*SHEET_KINDS, ".parquet")
 
-_SHEET_ROWS = 1_048_576
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_NUMBER_OR_DATE = re.compile(r"[\d.$(][\d\s.,:/%()eE+\-年月日]*|true|false", re.IGNORECASE)
-
-
-def check_export(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".xlsx", ".jsonl"):
-        raise UserError(f"--out cannot write {path.name}. End the name in .csv, .xlsx or .jsonl.")
+_ROWS_PER_GROUP = 50_000
 
 
 def write_json_lines(batches: Iterable[Predictions], file: BinaryIO) -> None:
@@ -34,90 +23,86 @@ def write_json_lines(batches: Iterable[Predictions], file: BinaryIO) -> None:
         file.flush()
 
 
-def export(path: Path, batches: Iterable[Predictions], *, tasks: Sequence[str], kept: Sequence[str]) -> None:
-    """The file appears only once it is whole."""
-    header: list[Cell] = [
+def export(
+    path: Path,
+    batches: Iterable[Predictions],
+    *,
+    tasks: Mapping[str, bool],
+    kept: Sequence[str],
+    included: Sequence[str],
+) -> None:
+    """`tasks` says of each whether a post can get several tags."""
+    kind, included = path.suffix.lower(), [name for name in included if name != "text"]
+    suffix = "_score" if kind == ".parquet" else " score"
+    header = [
         "row",
         "id",
         "text",
-        *chain(*((task, f"{task} score") for task in tasks)),
+        *chain(*((task, task + suffix) for task in tasks)),
+        *included,
         *kept,
         "reason",
     ]
-    # The draft has no name, so that no post is left behind however the process ends.
-    with tempfile.TemporaryFile(dir=path.parent) as draft:
-        if path.suffix.lower() == ".jsonl":
+    header = [name + " 2" * (name in header[:place]) for place, name in enumerate(header)]
+    tables = (_columns(batch, tasks, included, kept, joined=kind != ".parquet") for batch in batches)
+    if kind in (".csv", ".xlsx"):
+        write_sheet(path, header, chain.from_iterable(zip(*columns, strict=True) for columns in tables))
+        return
+    with whole_file(path) as draft:
+        if kind == ".jsonl":
             write_json_lines(batches, draft)
         else:
-            write = _write_csv if path.suffix.lower() == ".csv" else _write_xlsx
-            write(draft, header, _rows(batches, tasks))
-        draft.seek(0)
-        _publish(draft, path)
+            _write_parquet(draft, header, tasks, tables)
 
 
-def _publish(draft: BinaryIO, path: Path) -> None:
-    copy = path.with_name(f"{path.name}.partial")
-    try:
-        with copy.open("wb") as file:
-            shutil.copyfileobj(draft, file)
-        copy.replace(path)
-    finally:
-        copy.unlink(missing_ok=True)
+def _columns(
+    batch: Predictions,
+    tasks: Mapping[str, bool],
+    included: Sequence[str],
+    kept: Sequence[str],
+    *,
+    joined: bool,
+) -> list[list[Any]]:
+    results = batch.results
+    columns: list[list[Any]] = [[one.source.row for one in results], [one.id for one in results], batch.texts]
+    for task, gives_several in tasks.items():
+        own = [[tag for tag in result.tags if tag.task == task] for result in results]
+        for cells in (
+            [[tag.label for tag in tags] for tags in own],
+            [[tag.score for tag in tags] for tags in own],
+        ):
+            columns.append(cells if gives_several and not joined else list(map(_one_cell, cells)))
+    columns += ([_field_text(getattr(result.post, name)) for result in results] for name in included)
+    columns += ([_field_text((result.fields or {}).get(path)) for result in results] for path in kept)
+    return [*columns, ["deleted" if result.deleted else result.reason for result in results]]
 
 
-def _rows(batches: Iterable[Predictions], tasks: Sequence[str]) -> Iterator[list[Cell]]:
-    for batch in batches:
-        for result, text in zip(*batch, strict=True):
-            row: list[Cell] = [result.source.row, result.id, text]
-            for task in tasks:
-                own = [tag for tag in result.tags if tag.task == task]
-                scores = own[0].score if len(own) == 1 else "; ".join(str(tag.score) for tag in own)
-                row += ["; ".join(tag.label for tag in own), scores]
-            row += map(_field_text, (result.fields or {}).values())
-            yield [*row, "deleted" if result.deleted else result.reason]
+def _one_cell(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else "; ".join(map(str, values)) or None
 
 
-def _field_text(value: msgspec.Raw | None) -> str | None:
-    text = value and str(value, "utf-8")
-    return msgspec.json.decode(text) if text and text.startswith('"') else text or None
+def _field_text(value: msgspec.Raw | str | None) -> str | None:
+    if not isinstance(value, msgspec.Raw):
+        return value
+    text = str(value, "utf-8")
+    return msgspec.json.decode(text) if text.startswith('"') else None if text == "null" else text
 
 
-def _write_csv(draft: BinaryIO, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
-    file = io.TextIOWrapper(draft, "utf-8-sig", "replace", newline="")
-    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
-        map(_as_text, row) for row in chain([header], rows)
-    )
-    file.detach()
+def _write_parquet(
+    draft: BinaryIO, header: Sequence[str], tasks: Mapping[str, bool], tables: Iterable[list[list[Any]]]
+) -> None:
+    with needs_extra("parquet", "Writing Parquet"):
+        import pyarrow as arrow
+        from pyarrow.parquet import ParquetWriter
 
-
-def _as_text(cell: Cell) -> Cell:
-    """An apostrophe stops a formula; a tab stops Excel rounding an id or seeing a date."""
-    if not isinstance(cell, str):
-        return cell
-    if _FORMULA.match(cell):
-        return "'" + cell
-    return cell + "\t" if _NUMBER_OR_DATE.fullmatch(cell) else cell
-
-
-def _write_xlsx(draft: BinaryIO, header: list[Cell], rows: Iterator[list[Cell]]) -> None:
-    import xlsxwriter
-
-    # xlsxwriter keeps its sheets in named files. Only this user can open their folder.
-    with (
-        tempfile.TemporaryDirectory(prefix="gm-worker-") as scratch,
-        xlsxwriter.Workbook(
-            draft, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        ) as workbook,
-    ):
-        for first in rows:  # A full sheet goes on in the next.
-            sheet = workbook.add_worksheet()
-            sheet.freeze_panes(1, 0)
-            sheet.set_column(1, 1, 22)
-            sheet.set_column(2, 2, 70)
-            for number, row in enumerate(chain([header, first], islice(rows, _SHEET_ROWS - 2))):
-                for column, cell in enumerate(row):
-                    if isinstance(cell, str) and cell:
-                        # xlsxwriter would take <r>...</r> for its own rich-text markup.
-                        sheet.write_string(number, column, cell + " " * cell.endswith("</r>"))
-                    elif isinstance(cell, int | float):
-                        sheet.write_number(number, column, cell)
+    kinds = [arrow.int64(), arrow.string(), arrow.string()]
+    for gives_several in tasks.values():
+        kinds += [arrow.list_(kind) if gives_several else kind for kind in (arrow.string(), arrow.float64())]
+    schema = arrow.schema(zip(header, kinds + [arrow.string()] * (len(header) - len(kinds)), strict=True))
+    with ParquetWriter(draft, schema) as writer:
+        waiting: list[Any] = []
+        for columns in chain(tables, [None]):
+            waiting += [arrow.record_batch(columns, schema=schema)] if columns else []
+            if waiting and (not columns or sum(map(len, waiting)) >= _ROWS_PER_GROUP):
+                writer.write_table(arrow.Table.from_batches(waiting))
+                waiting = []

@@ -1,26 +1,19 @@
 """`predict`: the results that `consume` would write, for the rows of a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import msgspec
-
 from gm_worker.settings.models import ModelSettings
-from gm_worker.tagging.results import Result, assemble
+from gm_worker.tagging.results import FileSource, Result, assemble
 from gm_worker.tagging.tagger import Tagger, TaskTag
 from gmcnn.bundle import Bundle
-from gmcnn.classifier import BATCH_SIZE
 from gmcnn.explanation import Explainer
+from gmcnn.frames import BATCH_SIZE
 from gmcnn.posts.batches import Readings
 from gmcnn.posts.reader import KEEP_ALIVE, Reader
 from gmcnn.posts.rows import Row, in_batches
 from gmcnn.text.packing import MAX_CHARACTERS
-
-
-class FileSource(msgspec.Struct, gc=False):
-    file: str | None  # None for texts given as arguments.
-    row: int
 
 
 class Predictions(NamedTuple):
@@ -29,9 +22,11 @@ class Predictions(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, models: ModelSettings, reader: Reader, *, explain: bool) -> None:
+    def __init__(
+        self, models: ModelSettings, reader: Reader, *, explain: bool, included: Sequence[str] = ()
+    ) -> None:
         self.tagger = Tagger(models, encoded=False)
-        self._reader, self._should_explain = reader, explain
+        self._reader, self._should_explain, self._included = reader, explain, included
 
     def predict(self, rows: Iterable[Row], file: str | None) -> Iterator[Predictions]:
         """In batches, in order. A blank line is no row."""
@@ -44,7 +39,9 @@ class Predictor:
             tagged.reasons.update(
                 (place, row.reading.reason) for place, row in enumerate(batch) if row.reading.reason
             )
-            results = list(assemble(readings, tagged, (FileSource(file, row.number) for row in batch)))
+            results = list(
+                assemble(readings, tagged, (FileSource(file, row.number) for row in batch), self._included)
+            )
             for result, text in zip(results, readings.texts, strict=True) if self._should_explain else ():
                 result.explanation = [self._explain(text[:MAX_CHARACTERS], tag) for tag in result.tags]
             yield Predictions(results, readings.texts)
@@ -54,8 +51,10 @@ class Predictor:
         return {
             model.fingerprint: Explainer(model.classifier, Bundle.load(model.name))
             for model in self.tagger.models
+            if model.classifier
         }
 
     def _explain(self, text: str, tag: TaskTag) -> dict[str, Any]:
-        phrases = self._explainers[tag.model].explain(text, tag.label)
+        explainer = self._explainers.get(tag.model)
+        phrases = explainer.explain(text, tag.label) if explainer else []
         return {"task": tag.task, "label": tag.label, "phrases": [phrase._asdict() for phrase in phrases]}

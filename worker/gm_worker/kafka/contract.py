@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from gmcnn.errors import UserError
 
@@ -13,6 +13,12 @@ BATCH_BYTES = 4 << 20  # About the most that one poll returns, where messages ar
 
 Headers = list[tuple[str, bytes]]
 Offsets = dict[int, int]  # By partition of the input topic.
+# Turns a registry's messages into JSON, with a reason for each that it cannot. May raise NotNow.
+Unframe = Callable[[Sequence[bytes | None]], tuple[list[bytes | None], dict[int, str]]]
+
+
+class NotNow(Exception):
+    """A batch needs something that is out of reach. It is to be read again a little later."""
 
 
 class Aborted(Exception):
@@ -100,14 +106,15 @@ class Bookmark(NamedTuple):
 class Batch:
     """Input records as columns, in order within each partition."""
 
-    records: list[Any] = field(default_factory=list)  # The client's own objects.
     values: list[bytes | None] = field(default_factory=list)
     keys: list[bytes | None] = field(default_factory=list)
     partitions: list[int] = field(default_factory=list)
     offsets: list[int] = field(default_factory=list)
+    timestamps: list[int | None] = field(default_factory=list)  # In milliseconds.
+    headers: list[Headers | None] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.records)
+        return len(self.values)
 
     def select(self, rows: Sequence[int]) -> "Batch":
         return Batch(*([column[row] for row in rows] for column in vars(self).values()))
@@ -119,12 +126,17 @@ class Batch:
         }
 
 
+def known_times(timestamps: list[int]) -> list[int | None]:
+    """Kafka gives -1 for a record that has none."""
+    return [None if time < 0 else time for time in timestamps] if -1 in timestamps else timestamps  # type: ignore[return-value]
+
+
 class Outgoing(NamedTuple):
     topic: str
     values: Sequence[bytes | None]
     keys: Sequence[bytes | None]
     partitions: Sequence[int]  # BY_KEY hashes the key as Java's client does.
-    headers: Sequence[Headers] | None = None
+    headers: Sequence[Headers | None] = ()
 
     def records(self) -> Iterator[tuple[bytes | None, bytes | None, int, Headers | None]]:
         return zip(self.values, self.keys, self.partitions, self.headers or repeat(None), strict=False)
@@ -201,10 +213,6 @@ class Client(Protocol):
 
     def fetches(self) -> Fetches | None:
         """Does not block. None until they are known, or if `Limits.fetch_bytes` does not apply."""
-
-    def headers(self, record: Any) -> Headers: ...
-
-    def timestamp_ms(self, record: Any) -> int: ...
 
     def start_producing(
         self,

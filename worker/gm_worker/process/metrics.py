@@ -12,6 +12,7 @@ from gm_worker.tagging.tagger import ServedModel, Tagger
 from gmcnn.posts.reading import OUTCOMES
 
 EVENTS = {
+    "registry_waits": "Batches put off because the schema registry did not answer.",
     "rebalances": "Times that this worker's partitions were assigned anew.",
     "aborts": "Times that uncommitted work was dropped, to be read again.",
     "reconnects": "Times that the Kafka clients were replaced after a failure.",
@@ -120,7 +121,9 @@ class Metrics(Observer):
     def _publish_models(self) -> None:
         served: set[tuple[str, ...]] = set()
         for model in self._tagger.models:
-            served.add((model.task, model.fingerprint, model.classifier.device))
+            served.add((model.task, model.fingerprint, model.device))
+            if not model.classifier:
+                continue
             encoder, resolver = model.classifier.encoder, model.classifier.encoder.resolver
             counts = Counts(
                 words=encoder.token_count,

@@ -7,8 +7,8 @@ from functools import partial
 
 from gm_worker.kafka.clients import open_client
 from gm_worker.kafka.config import kafka_config
-from gm_worker.kafka.contract import Client, Disconnected, TopicState
-from gm_worker.settings.stream import ConnectionSettings, StreamSettings
+from gm_worker.kafka.contract import Client, Disconnected, NotNow, TopicState, Unframe
+from gm_worker.settings.stream import ConnectionSettings, InputSettings, StreamSettings
 from gm_worker.streaming.repeats import refuse_tagging_again
 from gm_worker.streaming.stream import Job, Stream
 from gm_worker.streaming.work import Observer, Stage
@@ -25,8 +25,16 @@ def connected(settings: ConnectionSettings, topic: str) -> Iterator[Client]:
     try:
         with closing(_open_browser(settings, topic)) as client:
             yield client
-    except Disconnected as error:
+    except (Disconnected, NotNow) as error:
         raise UserError(str(error)) from None
+
+
+def open_unframer(settings: InputSettings) -> Unframe | None:
+    if not settings.schema_registry:
+        return None
+    from gm_worker.kafka.registry import Registry
+
+    return Registry(settings.schema_registry.get_secret_value()).unframe
 
 
 def tagging_job(settings: StreamSettings, make_stage: Callable[[Client, TopicState], Stage]) -> Job:

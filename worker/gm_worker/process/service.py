@@ -3,13 +3,14 @@
 import gc
 import logging
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
 from gm_worker.kafka.config import kafka_config
-from gm_worker.process.runner import open_stream, tagging_job
+from gm_worker.process.runner import open_stream, open_unframer, tagging_job
 from gm_worker.settings.worker import Settings
+from gm_worker.streaming.routes import check_routes
 from gm_worker.streaming.tagging_stage import TaggingStage
 from gm_worker.streaming.work import Observer
 from gm_worker.tagging.swapping import ModelWatcher
@@ -30,6 +31,7 @@ def serve(
     stream = settings.stream
     # Refuses a wrong setting before the slow part.
     kafka_config(stream.connection, is_transactional=stream.loop.is_transactional)
+    unframe = open_unframer(stream.input)
     tagger = Tagger(settings.models)
     redis = None
     if settings.service.redis:  # Its client takes a fifth of a second to import.
@@ -37,20 +39,15 @@ def serve(
 
         redis = RedisLink(settings.service.redis.get_secret_value())
 
-    def prepare(model: ServedModel) -> None:
+    def prepare(model: ServedModel, models: Sequence[ServedModel]) -> None:
+        check_routes(stream.output.routes, models)
         model.warm_up()
-        if redis:
+        if redis and model.classifier:
             redis.attach(model.classifier.encoder)
 
     for model in tagger.models:
-        prepare(model)
-        log.info(
-            "Serving %s as %s on %s, with the %s engine",
-            model.task,
-            model.fingerprint,
-            model.classifier.device,
-            model.classifier.engine.name,
-        )
+        prepare(model, tagger.models)
+        log.info("Serving %s", model)
     gc.freeze()  # Spares each collection a walk over numba's and the models' objects.
 
     with ExitStack() as stack:
@@ -65,7 +62,7 @@ def serve(
             if not supervised_id:
                 stack.enter_context(serving_health(settings.service, observer.registry))
         stack.enter_context(ModelWatcher(tagger, prepare, observer.happened).watching())
-        job = tagging_job(stream, partial(TaggingStage, settings, tagger, observer))
+        job = tagging_job(stream, partial(TaggingStage, settings, tagger, observer, unframe))
         worker_id = supervised_id or uuid.uuid4().hex
         open_stream(stream.connection, job, worker_id=worker_id, observer=observer).run(
             should_stop, is_restart=is_restart

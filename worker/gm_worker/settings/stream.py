@@ -1,11 +1,12 @@
 """The cluster, its topics, and how results are delivered."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
-from gm_worker.settings.section import Section, Topic, items_split_at
+from gm_worker.settings.section import Names, Section, Topic, items_split_at
 from gm_worker.settings.since import Since
 from gmcnn.errors import UserError
 
@@ -25,6 +26,21 @@ class ConnectionSettings(Section, frozen=True):
 
 class InputSettings(Section, frozen=True):
     input_topic: Topic = Field(description="The topic of posts.")
+    schema_registry: SecretStr | None = Field(
+        None, description="The URL of the registry for Avro, Protobuf or JSON Schema messages."
+    )
+
+
+class Route(NamedTuple):
+    task: str
+    label: str
+    topic: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Route":
+        if not (found := re.fullmatch(r"(.+?):(.+)=([A-Za-z0-9._-]{1,249})", text)):
+            raise ValueError("expected TASK:LABEL=TOPIC, such as offensive:offensive=moderation")
+        return cls(*found.groups())
 
 
 class OutputSettings(Section, frozen=True):
@@ -36,6 +52,18 @@ class OutputSettings(Section, frozen=True):
     dead_letter_topic: Topic | None = Field(
         None, description="The topic for unreadable messages. Default: the output's name plus .dead-letters."
     )
+    route: Names = Field(
+        [], description="TASK:LABEL=TOPIC also sends the results with that tag there; repeat for several."
+    )
+
+    @field_validator("route")
+    @classmethod
+    def _check_routes(cls, routes: list[str]) -> list[str]:
+        return [text for text in routes if Route.parse(text)]
+
+    @property
+    def routes(self) -> list[Route]:
+        return list(map(Route.parse, self.route))
 
     @property
     def results(self) -> str:
@@ -102,8 +130,11 @@ class StreamSettings(Section, frozen=True):
                 "kafka-python cannot deliver exactly once. "
                 "Add --delivery at-least-once, or use --client confluent"
             )
-        if len({self.input.input_topic, self.output.results, self.output.dead_letters}) < 3:
+        topics = {self.input.input_topic, self.output.results, self.output.dead_letters}
+        if len(topics) < 3:
             raise ValueError("The input, output and dead-letter topics must all differ")
+        if any(route.topic in topics for route in self.output.routes):
+            raise ValueError("A --route needs a topic other than the input, the output and the dead letters'")
         return self
 
     @property

@@ -23,10 +23,11 @@ def distinct_keys(
 def with_tombstones(results: Outgoing, rows: Sequence[int], batch: Batch) -> tuple[Outgoing, int]:
     """Puts the batch's tombstones in their places among the results, and counts them."""
     tombstones = [
-        (row, None, key)
-        for row, (key, value) in enumerate(zip(batch.keys, batch.values, strict=True))
+        (row, None, key, headers)
+        for row, (key, value, headers) in enumerate(zip(batch.keys, batch.values, batch.headers, strict=True))
         if value is None and key is not None
     ]
-    records = sorted([*zip(rows, results.values, results.keys, strict=True), *tombstones], key=itemgetter(0))
-    values, keys = [value for _, value, _ in records], [key for _, _, key in records]
-    return Outgoing(results.topic, values, keys, [BY_KEY] * len(keys)), len(tombstones)
+    written = zip(rows, results.values, results.keys, results.headers, strict=True)
+    records = sorted([*written, *tombstones], key=itemgetter(0))
+    values, keys, headers = ([record[part] for record in records] for part in (1, 2, 3))
+    return Outgoing(results.topic, values, keys, [BY_KEY] * len(keys), headers), len(tombstones)  # type: ignore[arg-type]

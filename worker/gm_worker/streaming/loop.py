@@ -8,11 +8,12 @@ Four rules keep posts from being lost or repeated:
 """
 
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from gm_worker.kafka.contract import Aborted, Batch, Client, Disconnected, Offsets
+from gm_worker.kafka.contract import Aborted, Batch, Client, Disconnected, NotNow, Offsets
 from gm_worker.streaming.bookmarks import committed_offsets, note_for
 from gm_worker.streaming.course import Course, NewClientNeeded
 from gm_worker.streaming.lookout import Lookout
@@ -28,6 +29,7 @@ _IDLE_S = 0.1
 _LONG_BATCH_S = 0.1  # Low, as one message may hold many posts.
 _REWIND_S = 5.0
 _SETTLED_S = 20.0
+_WAIT_S, _WARN_EVERY_S = 0.5, 30.0
 
 
 class _InFlight(NamedTuple):
@@ -54,6 +56,7 @@ class Loop:
         self.timer = CommitTimer(self._settings.commit_interval_ms / 1000, course.link.limits, course.clock)
         self._was_rebalanced = False
         self._busy_at = self._abandoned_at = self._now()
+        self._warned_at = -math.inf
         self._failing_since: float | None = None
         self.has_been_healthy = False  # It has committed, or has long had nothing to do.
 
@@ -123,11 +126,24 @@ class Loop:
     def _start(self, batch: Batch) -> None:
         self._busy_at = self._now()
         self._observer.polled(len(batch))
-        work = self._stage.start(batch)
+        try:
+            work = self._stage.start(batch)
+        except NotNow as cause:
+            return self._wait(cause)
         if self._probation.lets_through(work, len(batch)):
             self._save_starts()
             self.timer.add(len(batch), self._busy_at)
             self._in_flight.append(_InFlight(work, batch.next_offsets(), len(batch), self._busy_at))
+        return None
+
+    def _wait(self, cause: NotNow) -> None:
+        """It stays in the group, and reads the batch again."""
+        if self._now() - self._warned_at > _WARN_EVERY_S:
+            log.warning("%s Waiting for it; nothing is lost.", cause)
+            self._warned_at = self._now()
+        self._observer.happened("registry_waits")
+        self._course.clock.sleep(_WAIT_S)
+        self._settle()
 
     def _send(self, *, keep: int) -> None:
         while len(self._in_flight) > keep:

@@ -27,7 +27,7 @@ class Progress:
         """Call it straight after each poll. Returns whether it was time to report."""
         now = self._clock.monotonic()
         if batch:
-            self._last_timestamp_ms = self._client.timestamp_ms(batch.records[-1])
+            self._last_timestamp_ms = batch.timestamps[-1] or 0
         if now < self._report_due:
             return False
         self._report_due = now + _LOOK_EVERY_S

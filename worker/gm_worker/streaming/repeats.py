@@ -58,10 +58,10 @@ def refuse_replaying_again(client: Client, letters: TopicState) -> None:
 def _newest_result_ms(reader: Client, output: str, source: str) -> int:
     decode, newest_ms = msgspec.json.Decoder(_Result).decode, 0
     for batch in browse(reader, output, newest=_NEWEST_RESULTS):
-        for record, value in zip(batch.records, batch.values, strict=True):
+        for time_ms, value in zip(batch.timestamps, batch.values, strict=True):
             with suppress(ValueError, RecursionError):  # Others may write to the output too.
                 if decode(value or b"").source.topic == source:
-                    newest_ms = max(newest_ms, reader.timestamp_ms(record))
+                    newest_ms = max(newest_ms, time_ms or 0)
     return newest_ms
 
 

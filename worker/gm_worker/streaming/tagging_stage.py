@@ -5,36 +5,41 @@ from dataclasses import replace
 from itertools import repeat
 
 import msgspec
+import numpy as np
 
-from gm_worker.kafka.contract import Batch, Client, Outgoing, TopicState
+from gm_worker.kafka.contract import Batch, Client, Outgoing, TopicState, Unframe
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.compaction import distinct_keys, with_tombstones
-from gm_worker.streaming.dead_letters import dead_letters
-from gm_worker.streaming.topics import prepare_dead_letters, prepare_output
+from gm_worker.streaming.dead_letters import carried_headers, dead_letters, record_bytes
+from gm_worker.streaming.routes import Router
+from gm_worker.streaming.topics import Destination, prepare_dead_letters, prepare_output
 from gm_worker.streaming.work import Observer, Tally, Work
-from gm_worker.tagging.results import assemble
+from gm_worker.tagging.results import Source, assemble
 from gm_worker.tagging.tagger import Tagged, Tagger
 from gmcnn.posts.batches import BatchReader, Readings
 
 _encode = msgspec.json.Encoder().encode
 
 
-class Source(msgspec.Struct, gc=False):
-    topic: str
-    partition: int
-    offset: int
-
-
 class TaggingStage:
     def __init__(
-        self, settings: Settings, tagger: Tagger, observer: Observer, client: Client, source: TopicState
+        self,
+        settings: Settings,
+        tagger: Tagger,
+        observer: Observer,
+        unframe: Unframe | None,
+        client: Client,
+        source: TopicState,
     ) -> None:
-        self._settings, self._tagger, self._observer, self._client = settings, tagger, observer, client
+        self._tagger, self._observer, self._unframe = tagger, observer, unframe
+        self._input_topic, self._included = settings.stream.input.input_topic, settings.feed.included
         self._reader = BatchReader(settings.feed.read_options())
-        self._output = prepare_output(client, settings.stream.output.results, source)
-        self._dead_letters = prepare_dead_letters(client, settings.stream.output.dead_letters, source)
-        self.destinations = [self._output, self._dead_letters]
-        self.batches_in_flight = int(any(model.classifier.device != "cpu" for model in tagger.models))
+        outputs = settings.stream.output
+        self._output = prepare_output(client, outputs.results, source)
+        self._dead_letters = prepare_dead_letters(client, outputs.dead_letters, source)
+        self._router = Router(outputs.routes, client, source)
+        self.destinations = [self._output, self._dead_letters, *self._router.destinations]
+        self.batches_in_flight = int(any(model.device != "cpu" for model in tagger.models))
 
     @property
     def slowest_post_s(self) -> float:
@@ -42,7 +47,9 @@ class TaggingStage:
 
     def start(self, batch: Batch) -> Work:
         with self._observer.timing("read"):
-            readings = self._reader.read(batch.values)
+            readings = self._reader.read(
+                *self._unframe(batch.values) if self._unframe else (batch.values, {})
+            )
         with self._observer.timing("classify"):
             tagging = self._tagger.submit(
                 readings.texts, languages=readings.languages, platforms=readings.platforms
@@ -59,49 +66,52 @@ class TaggingStage:
         return Work(finish, list(map(readings.rejects.get, range(first_post))))
 
     def _write(self, batch: Batch, readings: Readings, tagged: Tagged) -> tuple[list[Outgoing], Tally]:
-        posts = batch if readings.rows is None else batch.select(readings.rows)
-        sources = map(
-            Source, repeat(self._settings.stream.input.input_topic), posts.partitions, posts.offsets
-        )
-        values = list(map(_encode, assemble(readings, tagged, sources)))
+        rows = range(len(batch)) if readings.rows is None else readings.rows
+        results = self._results(batch if readings.rows is None else batch.select(rows), readings, tagged)
+        if self._output.is_compacted:
+            results.keys = distinct_keys(results.keys, rows, readings.ids)
+        routed = self._router.choose(tagged)
 
         deletes, rejects = len(readings.deletes), readings.rejects
-        rows = range(len(batch)) if readings.rows is None else readings.rows
-        if self._output.is_compacted:
-            posts = replace(posts, keys=distinct_keys(posts.keys, rows, readings.ids))
-        if refusals := self._refusals(values, posts):
+        refusals = _refusals(results, self._output)
+        for destination, is_routed in zip(self._router.destinations, routed, strict=True):
+            refusals |= {
+                place: why for place, why in _refusals(results, destination).items() if is_routed[place]
+            }
+        if refusals:
             rejects = rejects | {rows[place]: reason for place, reason in refusals.items()}
             kept = [place for place, row in enumerate(rows) if row not in rejects]
-            posts, values = posts.select(kept), [values[place] for place in kept]
-            rows = [rows[place] for place in kept]
+            results, rows = results.select(kept), [rows[place] for place in kept]
+            routed = [is_routed[np.array(kept, int)] for is_routed in routed]
             deletes = len(set(readings.deletes).intersection(kept))
 
         outcomes = Counter(
-            post=len(values) - deletes, delete=deletes, skip=readings.skips, reject=len(rejects)
+            post=len(results) - deletes, delete=deletes, skip=readings.skips, reject=len(rejects)
         )
-        results = Outgoing(self._output.name, values, posts.keys, self._output.partitions_for(posts))
+        outgoing = [self._output.outgoing(results), *self._router.copies(routed, results)]
         if self._output.is_compacted:
-            results, tombstones = with_tombstones(results, rows, batch)
+            outgoing[0], tombstones = with_tombstones(outgoing[0], rows, batch)
             outcomes.update(delete=tombstones, skip=-tombstones)
-        outgoing = [results]
         if rejects:
-            outgoing.append(
-                dead_letters(
-                    batch, rejects, self._settings.stream.input.input_topic, self._dead_letters, self._client
-                )
-            )
-        return outgoing, Tally(outcomes, tagged.label_counts)
+            outgoing.append(dead_letters(batch, rejects, self._input_topic, self._dead_letters))
+        return outgoing, Tally(outcomes, tagged.label_counts())
 
-    def _refusals(self, values: list[bytes], posts: Batch) -> dict[int, str]:
-        """The results that the broker would refuse for ever, and so block their partition."""
-        output, refusals = self._output, {}
-        longest_key = max(map(len, filter(None, posts.keys)), default=0)
-        if output.is_compacted or max(map(len, values), default=0) + longest_key > output.room:
-            for place, (value, key) in enumerate(zip(values, posts.keys, strict=True)):
-                if len(value) + len(key or b"") > output.room:
-                    refusals[place] = (
-                        f"the result is over the {output.max_bytes:,} bytes that {output.name} takes"
-                    )
-                elif key is None and output.is_compacted:
-                    refusals[place] = f"the message has no key, which the compacted topic {output.name} needs"
-        return refusals
+    def _results(self, posts: Batch, readings: Readings, tagged: Tagged) -> Batch:
+        """Each post's record, with its result as the value."""
+        sources = map(Source, repeat(self._input_topic), posts.partitions, posts.offsets, posts.timestamps)
+        values = list(map(_encode, assemble(readings, tagged, sources, self._included)))
+        return replace(posts, values=values, headers=carried_headers(posts.headers))  # type: ignore[arg-type]
+
+
+def _refusals(results: Batch, topic: Destination) -> dict[int, str]:
+    """The results that the broker would refuse for ever, and so block their partition."""
+    most = sum(max(map(len, filter(None, column)), default=0) for column in (results.keys, results.values))
+    most += max(map(record_bytes, repeat(None), repeat(None), filter(None, results.headers)), default=0)
+    refusals = {}
+    if topic.is_compacted or most > topic.room:
+        for place, size in enumerate(map(record_bytes, results.keys, results.values, results.headers)):
+            if size > topic.room:
+                refusals[place] = f"the result is over the {topic.max_bytes:,} bytes that {topic.name} takes"
+            elif results.keys[place] is None and topic.is_compacted:
+                refusals[place] = f"the message has no key, which the compacted topic {topic.name} needs"
+    return refusals

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from gm_worker.kafka.contract import BY_KEY, Batch, Client, Cluster, Disconnected, TopicState
+from gm_worker.kafka.contract import BY_KEY, Batch, Client, Cluster, Disconnected, Outgoing, TopicState
 from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,10 @@ class Destination(NamedTuple):
         """The most that a record's key, value and headers may add up to."""
         return self.max_bytes - _FRAMING_BYTES
 
-    def partitions_for(self, batch: Batch) -> list[int]:
+    def outgoing(self, batch: Batch) -> Outgoing:
+        return Outgoing(self.name, batch.values, batch.keys, self._partitions_for(batch), batch.headers)
+
+    def _partitions_for(self, batch: Batch) -> list[int]:
         """A keyed record goes where its key hashes. The others keep their partition, and so their order."""
         keyless = batch.keys.count(None)
         if not keyless:

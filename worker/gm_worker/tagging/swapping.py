@@ -1,26 +1,27 @@
-"""Serves a new model, without a restart, when the folder or link behind --model changes."""
+"""Serves a new model, without a restart, when the folder, file or link behind --model changes."""
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from gm_worker.tagging.tagger import ServedModel, Tagger, folder_state
+from gm_worker.tagging.tagger import ServedModel, Tagger, stored_state
 from gmcnn.errors import UserError
 
 log = logging.getLogger(__name__)
 
 CHECK_EVERY_S = 1.0
 
+# Readies a model to serve among these others, or raises.
+Prepare = Callable[[ServedModel, Sequence[ServedModel]], None]
+
 
 class ModelWatcher:
     """Loads and warms a changed model on its own thread. The loop takes it up with its next batch."""
 
-    def __init__(
-        self, tagger: Tagger, prepare: Callable[[ServedModel], None], count: Callable[[str], None]
-    ) -> None:
+    def __init__(self, tagger: Tagger, prepare: Prepare, count: Callable[[str], None]) -> None:
         self._tagger, self._prepare, self._count = tagger, prepare, count
-        self._tried = [model.folder_state for model in tagger.models]
+        self._tried = [model.stored_state for model in tagger.models]
         self._seen = list(self._tried)
 
     @contextmanager
@@ -39,7 +40,7 @@ class ModelWatcher:
 
     def check(self) -> None:
         for place, model in enumerate(self._tagger.models):
-            state = folder_state(model.name)
+            state = stored_state(model.name)
             # A folder that is still being copied changes between two looks.
             if state == self._seen[place] != self._tried[place]:
                 self._tried[place] = state
@@ -48,18 +49,18 @@ class ModelWatcher:
 
     def _swap(self, place: int, old: ServedModel) -> None:
         try:
-            new = ServedModel(old.name, old.classifier.device, encoded=old.encoded, share=old.share)
+            new = old.reloaded()
             if new.task != old.task:
                 raise UserError(
                     f"{old.name} is now for the task {new.task!r}, so {old.task!r} tags would stop. "
                     f"Train it with --task {old.task}, or restart the worker to change tasks."
                 )
-            self._prepare(new)
+            models = (*self._tagger.models[:place], new, *self._tagger.models[place + 1 :])
+            self._prepare(new, models)
         except Exception as error:  # Whatever is wrong with the new model, the old one still works.
             log.error("Still serving %s: %s", old.fingerprint, error)
             self._count("model_load_failures")
             return
-        models = self._tagger.models
-        self._tagger.models = (*models[:place], new, *models[place + 1 :])
+        self._tagger.models = models
         self._count("model_swaps")
         log.info("Now serving %s as %s, in place of %s", new.task, new.fingerprint, old.fingerprint)

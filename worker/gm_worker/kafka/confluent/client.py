@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import (
@@ -28,15 +29,22 @@ from gm_worker.kafka.contract import (
     Bookmark,
     Disconnected,
     Fetches,
-    Headers,
     Limits,
     Listener,
     Offsets,
     Outgoing,
     OutOfRange,
+    known_times,
 )
 
 _LARGE_BYTES = 4096
+
+
+def _headers(messages: list[Any]) -> list[Any]:
+    try:
+        return list(map(Message.headers, messages))
+    except (SystemError, UnicodeError):  # The client cannot give any of a record's if one name is not UTF-8.
+        return [_headers([message])[0] for message in messages] if len(messages) > 1 else [None]
 
 
 class ConfluentClient:
@@ -133,8 +141,9 @@ class ConfluentClient:
                 )
             if any(map(Message.error, messages)):
                 messages = [message for message in messages if self._is_record(message)]
-        columns = (Message.value, Message.key, Message.partition, Message.offset)
-        return Batch(messages, *(list(map(column, messages)) for column in columns))  # type: ignore[arg-type]
+        columns: Any = (Message.value, Message.key, Message.partition, Message.offset)
+        times = known_times(list(map(itemgetter(1), map(Message.timestamp, messages))))
+        return Batch(*(list(map(column, messages)) for column in columns), times, _headers(messages))  # type: ignore[call-arg]
 
     def _is_record(self, message: Any) -> bool:
         error = message.error()
@@ -171,14 +180,6 @@ class ConfluentClient:
 
     def fetches(self) -> Fetches | None:
         return None if "fetch.max.bytes" in self._config else self._meter.latest
-
-    def headers(self, record: Any) -> Headers:
-        with suppress(SystemError, UnicodeError):  # A header's name that is not UTF-8.
-            return record.headers() or []
-        return []
-
-    def timestamp_ms(self, record: Any) -> int:
-        return record.timestamp()[1]
 
     def start_producing(
         self,

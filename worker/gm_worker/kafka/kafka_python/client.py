@@ -24,11 +24,11 @@ from gm_worker.kafka.contract import (
     BATCH_BYTES,
     Batch,
     Bookmark,
-    Headers,
     Limits,
     Listener,
     Offsets,
     Outgoing,
+    known_times,
 )
 from gm_worker.kafka.kafka_python.cluster import KafkaPythonCluster
 from gm_worker.kafka.kafka_python.config import translate
@@ -119,8 +119,13 @@ class KafkaPythonClient:
             for partition in partitions:
                 if self.seek(partition, starts.get(partition, 0)) and partition not in starts:
                     self._consumer.pause(self._place(partition))
-        columns = ("value", "key", "partition", "offset")
-        return Batch(records, *(list(map(attrgetter(column), records)) for column in columns))
+        values, keys, partitions, offsets, times = (
+            list(map(attrgetter(column), records))
+            for column in ("value", "key", "partition", "offset", "timestamp")
+        )
+        # It cannot send a header whose value is null.
+        headers = [[(name, value or b"") for name, value in record.headers] or None for record in records]
+        return Batch(values, keys, partitions, offsets, known_times(times), headers)
 
     def _finish_joining(self) -> None:
         """In 3.0.13, a join that outlasts its poll can be forgotten, and the member then stalls for ever."""
@@ -168,12 +173,6 @@ class KafkaPythonClient:
 
     def fetches(self) -> None:
         return None
-
-    def headers(self, record: Any) -> Headers:
-        return [(name, value or b"") for name, value in record.headers]  # It cannot send a null one.
-
-    def timestamp_ms(self, record: Any) -> int:
-        return record.timestamp
 
     def start_producing(
         self,

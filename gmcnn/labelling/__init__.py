@@ -1,0 +1,1 @@
+"""Choosing posts to label, and the models that label them."""
