@@ -99,8 +99,8 @@ def main() -> None:
                 for text, labels in zip(corpus.sets[0].texts, corpus.sets[0].labels, strict=True)
             ]
             for name, part in (
-                ("hundredth", real),
-                ("hundredth-empty", [row | {"label": ""} for row in rows[:count]]),
+                ("few", real),
+                ("empty", [row | {"label": ""} for row in rows[:count]]),
             ):
                 (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in part[:count]))
         jobs = [
@@ -114,8 +114,8 @@ def main() -> None:
             "predict --input {}/posts.jsonl --model {}/brands.csv",
             "sample --input {}/posts.jsonl --out {}/sheet.xlsx",
             f"sample --input {{}}/posts.jsonl --out {{}}/sheet.xlsx --model {model}",
-            f"label {{}}/hundredth-empty.jsonl --labels {{}}/labels.csv --labeller {chat.url} --out {{}}/filled.xlsx",
-            f"train {{}}/hundredth.jsonl --from {model} --out {{}}/corrected",
+            f"label {{}}/empty.jsonl --labels {{}}/labels.csv --labeller {chat.url} --out {{}}/a.xlsx",
+            f"train {{}}/few.jsonl --from {model} --out {{}}/corrected",
             "check {}/posts.csv",
             f"evaluate {{}}/posts.csv --model {model}",
             f"evaluate {{}}/posts.csv --model {model} --model {{}}/corrected",

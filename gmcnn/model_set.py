@@ -37,7 +37,7 @@ class Tagging(NamedTuple):
         tags = np.empty(len(self.tokens.offsets) - 1, object)
         tags.fill(())
         for place, (_, rows, picks) in self.picked.items():
-            tags[rows if len(rows) < len(tags) else ...] += tables[place].look_up(picks)
+            tags[rows] += tables[place].look_up(picks)
         return tags.tolist()
 
     def reasons(self) -> dict[int, str]:

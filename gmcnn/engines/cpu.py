@@ -24,6 +24,7 @@ from gmcnn.text.encoder import EDGE, Encoded
 from gmcnn.text.features import MAX_PER_WORD, VALUE_BITS, inner_features, spanning_features, spread_key
 
 _STAGES = 4  # The steps of add_memory_logits.
+_WORDS_AHEAD = 48
 _VALUE_MASK = (1 << VALUE_BITS) - 1
 
 
@@ -45,7 +46,7 @@ class CpuEngine:
             outputs, biases = zip(*((one.tables.output, one.tables.bias) for one in engines), strict=True)
             tables = tables._replace(output=read_only(np.vstack(outputs)), bias=read_only(np.hstack(biases)))
         logits = np.empty((len(encoded.known_words), len(tables.bias)), np.float32)
-        convolve(encoded, tables, ConvolutionScratch.allocate(tables, len(encoded.ids)), logits)
+        convolve(encoded, tables, ConvolutionScratch.allocate(tables, len(logits), len(encoded.ids)), logits)
         ends = np.cumsum([len(engine.tables.bias) for engine in engines])
         parts = [np.ascontiguousarray(part) for part in np.hsplit(logits, ends[:-1])]
         for engine, part in zip(engines, parts, strict=True):
@@ -71,9 +72,9 @@ class ConvolutionScratch(NamedTuple):
     features: np.ndarray
 
     @classmethod
-    def allocate(cls, tables: ConvolutionTables, longest: int) -> "ConvolutionScratch":
+    def allocate(cls, tables: ConvolutionTables, posts: int, words: int) -> "ConvolutionScratch":
         filters = len(tables.scales)
-        row_starts = np.empty(longest + 2 * tables.widths.max(), np.int64)
+        row_starts = np.empty(words + (posts + 1) * tables.widths.max() + _WORDS_AHEAD, np.int64)
         return cls(row_starts, np.empty(filters, np.int16), np.empty(filters, np.float32))
 
 
@@ -98,22 +99,25 @@ def convolve(
     encoded: Encoded, tables: ConvolutionTables, scratch: ConvolutionScratch, logits: np.ndarray
 ) -> None:
     row_starts, peaks, features = scratch
-    row_size = tables.products.shape[1] * SHORT_LANES
     margin = max(tables.widths) - 1
+    _list_rows(encoded, margin, tables.products.shape[1] * SHORT_LANES, row_starts)
     for post in range(len(logits)):
-        ids = encoded.ids[encoded.offsets[post] : encoded.offsets[post + 1]]
-        for index in range(margin):
-            row_starts[index] = row_starts[margin + len(ids) + index] = EDGE * row_size
-        for index in range(len(ids)):
-            row_starts[margin + index] = ids[index] * row_size
-        # The next post's rows arrive during this one's sums.
-        for word in encoded.ids[encoded.offsets[post + 1] : encoded.offsets[min(post + 2, len(logits))]]:
-            for line in range(0, row_size, SHORT_LANES):
-                lanes.prefetch(tables.products, word * row_size + line)
+        first, end = (
+            encoded.offsets[post] + (post + 1) * margin,
+            encoded.offsets[post + 1] + (post + 1) * margin,
+        )
         column = 0
         for block, width in enumerate(tables.widths):
-            windows = row_starts[margin - (width - 1) : margin + len(ids) + width - 1]
-            _peak_of_windows(tables.products, windows, column, width, peaks, block * SHORT_LANES)
+            windows, at = row_starts[first - (width - 1) :], block * SHORT_LANES
+            # A constant width lets the compiler unroll the taps.
+            if width == 1:
+                _peak_of_windows(tables.products, windows, end - first, column, 1, peaks, at)
+            elif width == 2:
+                _peak_of_windows(tables.products, windows, end - first, column, 2, peaks, at)
+            elif width == 3:
+                _peak_of_windows(tables.products, windows, end - first, column, 3, peaks, at)
+            else:
+                _peak_of_windows(tables.products, windows, end - first, column, width, peaks, at)
             column += width * SHORT_LANES
         for index in range(len(peaks)):
             features[index] = max(
@@ -132,16 +136,37 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
 
 
 @inlined
+def _list_rows(encoded: Encoded, margin: int, row_size: int, row_starts: np.ndarray) -> None:
+    """Where each word's row starts, for the whole batch, with a margin of EDGE between posts."""
+    count = 0
+    for post in range(len(encoded.known_words)):
+        for _ in range(margin):
+            row_starts[uint64(count)], count = EDGE * row_size, count + 1
+        for position in range(encoded.offsets[post], encoded.offsets[post + 1]):
+            row_starts[uint64(count)], count = encoded.ids[uint64(position)] * row_size, count + 1
+    for index in range(count, count + margin + _WORDS_AHEAD):
+        row_starts[index] = EDGE * row_size
+
+
+@inlined
 def _peak_of_windows(
-    products: np.ndarray, row_starts: np.ndarray, column: int, width: int, peaks: np.ndarray, at: int
+    products: np.ndarray,
+    row_starts: np.ndarray,
+    words: int,
+    column: int,
+    width: int,
+    peaks: np.ndarray,
+    at: int,
 ) -> None:
     peak = lanes.lowest_shorts()
-    for first in range(len(row_starts) - width + 1):
-        total = lanes.load(products, row_starts[first] + column)
+    for first in range(words + width - 1):
+        total = lanes.load(products, row_starts[uint64(first)] + column)
         for tap in range(1, width):
             row_start = row_starts[uint64(first + tap)]
             total = lanes.add(total, lanes.load(products, row_start + column + tap * SHORT_LANES))
         peak = lanes.maximum(peak, total)
+        for tap in range(width):  # A later word's lines arrive during these sums.
+            lanes.prefetch(products, row_starts[uint64(first + _WORDS_AHEAD)] + column + tap * SHORT_LANES)
     lanes.store(peaks, at, peak)
 
 
@@ -163,7 +188,7 @@ def add_memory_logits(
             _collect_pairs(tables, scratch, (post + 1) % _STAGES)
         if post >= 0:
             entries = scratch.entries[post % _STAGES, : scratch.counts[post % _STAGES, 1]]
-            _add_weights(entries, _pool(entries, scratch.pooled), tables.weights, scratch.sums, logits[post])
+            _add_weights(entries, tables.weights, scratch, logits[post])
 
 
 @inlined
@@ -177,42 +202,34 @@ def _list_entries(ids: np.ndarray, tables: MemoryTables, scratch: MemoryScratch,
 
 @inlined
 def _collect_pairs(tables: MemoryTables, scratch: MemoryScratch, row: int) -> None:
-    """Turns the pairs' keys into entries. One that the model lacks stays, with the value 0."""
-    entries, slots = scratch.entries[row, : scratch.counts[row, 1]], scratch.slots[row]
-    for index in range(scratch.counts[row, 0], len(entries)):
-        entries[uint64(index)] = collect(
-            tables.pairs, spread_key(entries[uint64(index)]), slots[uint64(index)]
-        )
-    for entry in entries:
+    """Turns the pairs' keys into entries, and leaves out those that the model lacks."""
+    entries, slots, kept = scratch.entries[row], scratch.slots[row], scratch.counts[row, 0]
+    for index in range(kept, scratch.counts[row, 1]):
+        entry = collect(tables.pairs, spread_key(entries[uint64(index)]), slots[uint64(index)])
+        entries[uint64(kept)], kept = entry, kept + (entry != 0)
+    scratch.counts[row, 1] = kept
+    for entry in entries[:kept]:
         lanes.prefetch(tables.weights, (entry >> VALUE_BITS) * tables.weights.shape[1])
 
 
 @inlined
 def _add_weights(
-    entries: np.ndarray, squares: int, weights: np.ndarray, sums: np.ndarray, logits: np.ndarray
+    entries: np.ndarray, weights: np.ndarray, scratch: MemoryScratch, logits: np.ndarray
 ) -> None:
-    scale = 1 / math.sqrt(max(squares, 1))
+    """Each entry adds only what it raises its chunk's maximum by, so pooling needs no pass of its own."""
+    pooled, sums = scratch.pooled, scratch.sums
     for first in range(0, len(logits), FLOAT_LANES):
-        total = lanes.zero_floats()
+        total, squares = lanes.zero_floats(), 0
         for entry in entries:
-            row = lanes.load(weights, (entry >> VALUE_BITS) * weights.shape[1] + first)
-            total = lanes.add_scaled(total, row, float32(entry & _VALUE_MASK))
+            chunk = int64(entry >> VALUE_BITS)
+            old = int64(pooled[uint64(chunk)])
+            new = pooled[uint64(chunk)] = max(old, int64(entry & _VALUE_MASK))
+            squares += new * new - old * old
+            total = lanes.add_scaled(
+                total, lanes.load(weights, chunk * weights.shape[1] + first), float32(new - old)
+            )
+        for entry in entries:
+            pooled[uint64(entry >> VALUE_BITS)] = 0
         lanes.store(sums, 0, total)
         for lane in range(min(FLOAT_LANES, len(logits) - first)):
-            logits[first + lane] += sums[lane] * scale
-
-
-@inlined
-def _pool(entries: np.ndarray, pooled: np.ndarray) -> int:
-    """Leaves each chunk's maximum in one of its entries and 0 in the rest. Returns the sum of squares."""
-    for entry in entries:
-        chunk = uint64(entry >> VALUE_BITS)
-        pooled[chunk] = max(pooled[chunk], entry & _VALUE_MASK)
-    squares = 0
-    for index in range(len(entries)):
-        chunk = uint64(entries[index] >> VALUE_BITS)
-        value = int64(pooled[chunk])
-        pooled[chunk] = 0  # Also leaves `pooled` clean for the next post.
-        entries[index] = int64(chunk) << VALUE_BITS | value
-        squares += value * value
-    return squares
+            logits[first + lane] += sums[lane] / math.sqrt(max(squares, 1))

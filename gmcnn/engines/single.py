@@ -98,7 +98,7 @@ class SingleTagger:
             np.empty(_MOST_TOKENS, resolver.ANSWER),
             Encoded(np.empty(_MOST_IDS, np.int32), np.zeros(2, np.int64), np.zeros(1, np.int32)),
             np.empty(_MOST_IDS, np.int32),
-            cpu.ConvolutionScratch.allocate(engine.tables, _MOST_IDS),
+            cpu.ConvolutionScratch.allocate(engine.tables, 1, _MOST_IDS),
             cpu.MemoryScratch.allocate(memory, _MOST_IDS),
             *(np.zeros(shape, np.float32) for shape in ((1, labels), (1, labels), labels, labels)),  # type: ignore[arg-type]
             np.empty((1, 1), np.int64),  # type: ignore[call-arg]

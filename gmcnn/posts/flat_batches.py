@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import permutations, repeat
-from operator import attrgetter, contains
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -78,8 +78,8 @@ def _decode_all(plan: _Plan, messages: Sequence[bytes]) -> FlatPosts | None:
     ids = list(map(plan.id, posts)) if plan.id else [None] * len(posts)
     if UNAVAILABLE in texts or "" in ids:
         return None
-    if any(any(map(contains, texts, repeat(mark))) for mark in flat.MARKS):
-        texts = list(map(flat.plain_text, texts))
+    tag, reason = flat.MARKS
+    texts = [flat.plain_text(text) if tag in text or reason in text else text for text in texts]
     if int in set(map(type, ids)):
         ids = list(map(str, ids))
     return FlatPosts(ids, texts, plan.language and list(map(flat.language_of, map(plan.language, posts))))

@@ -49,6 +49,7 @@ def serve(
         prepare(model, tagger.models)
         log.info("Serving %s", model)
     gc.freeze()  # Spares each collection a walk over numba's and the models' objects.
+    gc.set_threshold(50_000)  # A batch's records make no cycles, and are gone before this many are made.
 
     with ExitStack() as stack:
         if redis:
