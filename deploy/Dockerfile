@@ -14,7 +14,7 @@ CMD ["consume"]
 FROM base AS cuda
 # torch's wheel brings CUDA's libraries. Triton compiles a small launcher at run time, with gcc.
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
-RUN --mount=target=/source cd /source && sh deploy/install.sh /opt/gm-worker ".[teacher]"
+RUN --mount=target=/source cd /source && sh deploy/install.sh /opt/gm-worker ".[teacher,schema-registry,msk]"
 # GKE mounts the driver in /usr/local/nvidia, and leaves the library path to the image.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # Triton loads its launcher from its cache, which a tmpfs mounted noexec, as Docker's is, would forbid.
@@ -24,5 +24,5 @@ VOLUME /var/cache/triton
 USER 10001:10001
 
 FROM base AS cpu
-RUN --mount=target=/source cd /source && sh deploy/install.sh /opt/gm-worker ".[second-opinion]"
+RUN --mount=target=/source cd /source && sh deploy/install.sh /opt/gm-worker ".[second-opinion,schema-registry,msk]"
 USER 10001:10001

@@ -1,10 +1,12 @@
 """Faults in labelled data that would flatter or spoil a model."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 from typing import NamedTuple
+
+import numpy as np
 
 from gmcnn.posts.columns import comparable
 from gmcnn.posts.dataset import Dataset, label_key
@@ -32,24 +34,32 @@ def cheap_findings(data: Dataset, others: Sequence[Dataset]) -> list[Finding]:
     return [finding for finding in findings if finding.count]
 
 
+def _hashes(texts: Sequence[str]) -> np.ndarray:
+    return np.fromiter(map(hash, map(comparable, texts)), np.int64, len(texts))
+
+
 def _repeats(data: Dataset) -> Iterator[Finding]:
-    labels_of: dict[str, list[frozenset[str]]] = defaultdict(list)
-    for text, labels in zip(data.texts, data.labels, strict=True):
-        labels_of[comparable(text)].append(frozenset(labels))
-    repeated = [text for text, labels in labels_of.items() if len(labels) > 1]
-    copies = len(data.texts) - len(labels_of)
+    _, firsts, texts, copies = np.unique(
+        _hashes(data.texts), return_index=True, return_inverse=True, return_counts=True
+    )
+    kinds = {labels: hash(frozenset(labels)) for labels in set(data.labels)}
+    labels = np.fromiter(map(kinds.get, data.labels), np.int64, len(data.labels))
+    repeated, disputed = (
+        np.sort(firsts[copies > 1]),
+        np.unique(firsts[texts[labels != labels[firsts][texts]]]),
+    )
+    count = len(data.texts) - len(firsts)
     yield Finding(
         "duplicates",
-        copies,
-        f"{copies} rows of {data.name} repeat an earlier text; each copy adds weight.",
-        repeated[:3],
+        count,
+        f"{count} rows of {data.name} repeat an earlier text; each copy adds weight.",
+        [comparable(data.texts[row]) for row in repeated[:3]],
     )
-    disputed = [text for text in repeated if len(set(labels_of[text])) > 1]
     yield Finding(
         "conflicts",
         len(disputed),
         f"{len(disputed)} texts of {data.name} appear under two labels; choose one for each.",
-        disputed[:3],
+        [comparable(data.texts[row]) for row in disputed[:3]],
     )
 
 
@@ -92,8 +102,9 @@ def _without_digits(label: str) -> str:
 
 
 def _overlap(first: Dataset, second: Dataset) -> Iterator[Finding]:
-    known = set(map(comparable, first.texts))
-    shared = [text for text in second.texts if comparable(text) in known]
+    shared = [
+        second.texts[row] for row in np.flatnonzero(np.isin(_hashes(second.texts), _hashes(first.texts)))
+    ]
     yield Finding(
         "overlap",
         len(shared),

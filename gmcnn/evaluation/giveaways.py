@@ -18,15 +18,26 @@ _POSTS_AT_ONCE = 10_000
 
 
 def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
-    posts, words = _distinct_tokens(data.texts, tokeniser)
-    floors = np.maximum(FEW_POSTS, _PURITY * np.bincount(posts.ids))
+    parts, words = _distinct_tokens(data.texts, tokeniser)
+    floors = np.maximum(
+        FEW_POSTS, _PURITY * sum(np.bincount(part.ids, minlength=len(words)) for part in parts)
+    )
     for label, is_own in zip(data.label_names, data.truth(data.label_names).T, strict=True):
-        own, size = posts.select(np.flatnonzero(is_own)), int(is_own.sum())
-        counts = np.bincount(own.ids, minlength=len(words))
+        size = int(is_own.sum())
+        counts = sum(
+            (np.bincount(own.ids, minlength=len(words)) for own in _chosen(parts, is_own)),
+            np.zeros(len(words), int),
+        )
         pure = np.flatnonzero(counts >= floors).tolist()
         telling = sorted(pure, key=lambda word: (-counts[word], words[word]))[:_MOST_TOKENS]
-        places = np.flatnonzero(np.isin(own.ids, telling))
-        covered = len(np.unique(np.searchsorted(own.offsets, places, side="right")))
+        covered = sum(
+            len(
+                np.unique(
+                    np.searchsorted(own.offsets, np.flatnonzero(np.isin(own.ids, telling)), side="right")
+                )
+            )
+            for own in (_chosen(parts, is_own) if telling else ())
+        )
         is_telling = covered >= _COVERAGE * size or counts[telling].max(initial=0) >= _COVERAGE_OF_ONE * size
         if is_telling and size < 0.9 * len(data.texts):
             spelled = [words[word] for word in telling]
@@ -39,10 +50,15 @@ def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
             )
 
 
-def _distinct_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Encoded, list[str]]:
-    """Each post's tokens without repeats, as places in the list of all the words."""
+def _chosen(parts: Sequence[Encoded], is_chosen: np.ndarray) -> Iterator[Encoded]:
+    for part, start in zip(parts, range(0, len(is_chosen), _POSTS_AT_ONCE), strict=True):
+        yield part.select(np.flatnonzero(is_chosen[start : start + _POSTS_AT_ONCE]))
+
+
+def _distinct_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[list[Encoded], list[str]]:
+    """Each post's tokens without repeats, as places in the list of all the words, in parts."""
     id_of: dict[str, int] = {}
-    ids, counts = [], []
+    parts = []
     for start in range(0, len(texts), _POSTS_AT_ONCE):
         tokens = tokeniser.tokenise(pack(texts[start : start + _POSTS_AT_ONCE]))
         lengths = np.diff(tokens.offsets)
@@ -50,7 +66,6 @@ def _distinct_tokens(texts: Sequence[str], tokeniser: Tokeniser) -> tuple[Encode
         known = np.array([id_of.setdefault(word, len(id_of)) for word in tokens.spell(firsts)], np.int64)
         cells = np.sort(np.repeat(np.arange(len(lengths)), lengths) << 32 | known[places])
         cells = cells[np.diff(cells, prepend=-1) != 0]
-        ids.append((cells % (1 << 32)).astype(np.int32))
-        counts.append(np.bincount(cells >> 32, minlength=len(lengths)))
-    lengths = np.concatenate(counts)
-    return Encoded(np.concatenate(ids), np.cumsum(np.insert(lengths, 0, 0)), lengths), list(id_of)
+        counts = np.bincount(cells >> 32, minlength=len(lengths))
+        parts.append(Encoded((cells % (1 << 32)).astype(np.int32), np.append(0, counts.cumsum()), counts))
+    return parts, list(id_of)

@@ -9,8 +9,9 @@ from scipy.special import expit, log_expit, log_softmax
 
 from gmcnn.evaluation.scores import class_scores, hard_labels
 
-# Keeps a handful of dev posts, all tagged right, from making the model certain of everything.
-_SHRINKAGE = 0.1
+# Keeps a handful of dev posts from silencing a branch, or making the model certain of everything.
+_SHRINKAGE = 2.0
+_USUAL_LIFT, _POSTS_TO_TRUST_A_LIFT = 0.5, 300
 _POSTS_TO_TRUST_A_CLASS = 50
 
 
@@ -87,7 +88,8 @@ def _lift_for_rare_classes(logits: np.ndarray, truth: np.ndarray, shares: np.nda
         (scores.f1 + scores.recall) @ trust for scores in (class_scores(truth, tags) for tags in tagged)
     ]
     # The peak of a parabola through the merits is steadier than the best of them.
-    return lifts[np.polyval(np.polyfit(strengths, merits, 2), strengths).round(9).argmax()]
+    best = strengths[np.polyval(np.polyfit(strengths, merits, 2), strengths).round(9).argmax()]
+    return lifts[-1] * (_USUAL_LIFT + (best - _USUAL_LIFT) * min(len(truth) / _POSTS_TO_TRUST_A_LIFT, 1))
 
 
 def _thresholds(scores: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:

@@ -37,6 +37,7 @@ from gmcnn.training.settings import Progress, TrainSettings, no_progress
 log = logging.getLogger(__name__)
 
 _SMALL_SET = 10_000  # Below this, adversarial training is worth its doubled cost.
+_FEW_POSTS, _FEW_EPOCHS = 2000, 3  # From a base, so few posts have taught all they can by then.
 _GENTLE_PACE = 0.25  # Of the learning rate, where a base knew enough of the labels to add lessons.
 
 
@@ -167,8 +168,9 @@ class Run:
                 network, base, material.encoder, train, multi_label=material.multi_label, seed=settings.seed
             )
             transfer.fit_output(network, base, train, multi_label=material.multi_label)
+        most_epochs = _FEW_EPOCHS if base and posts <= _FEW_POSTS else architecture.epochs
         schedule = Schedule(
-            epochs=(settings.epochs or architecture.epochs) if epochs is None else epochs,
+            epochs=(settings.epochs or most_epochs) if epochs is None else epochs,
             learning_rate=architecture.learning_rate * (_GENTLE_PACE if len(train.targets) > posts else 1),
             adversarial=architecture.adversarial if is_small else 0,
             multi_label=material.multi_label,

@@ -1,5 +1,6 @@
 """The docs' commands run, and their references equal the code."""
 
+import json
 import os
 import re
 import shlex
@@ -8,10 +9,12 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from statistics import mean
 
 import pytest
 import typer
 
+from devtools.services.web import ChatService
 from devtools.traffic import create_topic, read
 from gm_worker.commands.app import build_app
 from gm_worker.kafka.config import DEFAULTS, REQUIRED
@@ -85,21 +88,44 @@ def checkout(tmp_path):
 
 
 def test_the_tutorial_runs(kafka, checkout):
-    topic = create_topic(kafka.address)
-    script = "".join(blocks(page("tutorial.md"), "bash")).replace("127.0.0.1:9092", kafka.address)
-    script = script.replace("=posts", f"={topic}").replace("=tagged", f"={topic}-tagged")
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "PYTHONPATH": str(ROOT),
+    """A stand-in labels the posts, as tests download no model."""
+    cues = {
+        "support": "service help agent chat support call",
+        "delivery": "courier transit parcel shipping van deliver driver",
     }
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=checkout, env=environment, capture_output=True, text=True
-    )
+
+    def label_of(post, _request):
+        return next((label for label in cues if any(cue in post for cue in cues[label].split())), "quality")
+
+    topic, steps = create_topic(kafka.address), blocks(page("tutorial.md"), "bash")
+    assert steps == blocks(page("tutorial.zh.md"), "bash")
+    script = "".join(steps).replace("127.0.0.1:9092", kafka.address).replace("=posts", f"={topic}")
+    environment = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
+    with ChatService(label_of) as chat:
+        script = re.sub("LABELLER=.*", f"LABELLER={chat.url}", script)
+        done = subprocess.run(
+            ["bash", "-ec", script],
+            cwd=checkout,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+        )
     assert done.returncode == 0, done.stderr
-    results = sorted(message.value().decode() for message in read(kafka.address, f"{topic}-tagged"))
-    assert [re.search('"label":"(.*?)"', result)[1] for result in results] == ["物流", "客服", "质量"]
+    tagged, trial, again, complaints = (
+        [json.loads(message.value()) for message in read(kafka.address, name)]
+        for name in ("tagged", "trial", "last-week", "complaints")
+    )
+    assert (len(tagged), len(trial), len(again)) == (5001, 5000, 5000) and 0 < len(complaints) < 5000
+    assert (
+        mean(
+            one["tags"][0]["label"] == label_of(one["post"]["text"], None) for one in tagged if "post" in one
+        )
+        > 0.95
+    )
+    served_before = next(one for one in tagged if "post" in one)["tags"][0]["model"]
+    assert again[0]["tags"][0]["model"] != served_before
 
 
-def test_the_python_example_runs(checkout):
-    (program,) = blocks(page("training.md"), "python")
+def test_the_python_examples_run(checkout):
+    program = "".join(blocks(page("python.md"), "python"))
     assert subprocess.run([sys.executable, "-c", program], cwd=checkout).returncode == 0
