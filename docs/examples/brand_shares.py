@@ -37,8 +37,9 @@ spark = SparkSession.builder.config("spark.sql.shuffle.partitions", 4).getOrCrea
 
 def update(batch: DataFrame, number: int) -> None:
     """A batch that runs twice writes the same folder, so nothing counts twice."""
-    batch.write.parquet(f"{folder}/results/batch={number}", mode="overwrite")
-    results = spark.read.parquet(f"{folder}/results").where("tagged_at > now() - INTERVAL 1 DAY")
+    batch.write.parquet(f"{folder}/results/{number}", mode="overwrite")
+    last_day = [f"{folder}/results/{earlier}" for earlier in range(max(number - 1439, 0), number + 1)]
+    results = spark.read.schema(RESULT).parquet(*last_day)
     spark.sql(SHARES, results=results).write.parquet(f"{folder}/shares", mode="overwrite")
 
 
@@ -47,8 +48,8 @@ def update(batch: DataFrame, number: int) -> None:
     .options(**{"kafka.bootstrap.servers": brokers, "kafka.isolation.level": "read_committed"})
     .options(subscribe=topic, startingOffsets="earliest")
     .load()
-    .selectExpr(f"from_json(string(value), '{RESULT}') AS result", "timestamp AS tagged_at")
-    .select("result.*", "tagged_at")
+    .selectExpr(f"from_json(string(value), '{RESULT}') AS result")
+    .select("result.*")
     .writeStream.foreachBatch(update)
     .option("checkpointLocation", f"{folder}/checkpoint")
     .trigger(**{"availableNow": True} if "--once" in sys.argv else {"processingTime": "1 minute"})

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -18,10 +19,12 @@ from gmcnn.text.packing import MAX_CHARACTERS
 with needs_extra("label", "A labeller's URL"):
     import openai
 
+log = logging.getLogger(__name__)
+
 KEY_VARIABLE = "OPENAI_API_KEY"
 
 _RETRIES, _TIMEOUT_S = 6, 120
-_MOST_REFUSALS_AT_FIRST = 10
+_MOST_REFUSALS_IN_A_ROW, _REFUSALS_A_SERVER_ERROR = 10, 4  # A server's error has had its retries.
 _THOUGHTS = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 _INSTRUCTIONS = """\
 You label social media posts. The labels are:
@@ -32,7 +35,6 @@ Answer with the one label that fits it best, and nothing else."""
 
 class Endpoint:
     def __init__(self, url: str, model: str | None, labels: Mapping[str, str], *, concurrency: int) -> None:
-        logging.getLogger("httpx").setLevel(logging.WARNING)
         self.place, self._key = _checked(url), os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError(f"{KEY_VARIABLE} holds a character that no key has. Set it again.")
@@ -42,6 +44,7 @@ class Endpoint:
             base_url=url, api_key=self._key or "unset", max_retries=_RETRIES, timeout=_TIMEOUT_S
         )
         self.name, self._concurrency = model or self._only_model(), concurrency
+        self.identity = f"{self.name} {self.place}"
         self._labels = {label_key(label): label for label in labels}
         lines = (f"- {label}: {meaning}" if meaning else f"- {label}" for label, meaning in labels.items())
         self._instructions = _INSTRUCTIONS.format(labels="\n".join(lines))
@@ -71,7 +74,8 @@ class Endpoint:
 
     def answers(self, texts: Sequence[str]) -> Iterator[tuple[str, str | None]]:
         """After a failure or Ctrl-C nothing new is sent, and the answers under way are still given."""
-        waiting, under_way = iter(texts), dict[Future[str | None], str]()
+        # Shuffled, so that the same few refused posts cannot stop every run at its start.
+        waiting, under_way = iter(random.sample(texts, len(texts))), dict[Future[str | None], str]()
         failure: BaseException | None = None
         with ThreadPoolExecutor(self._concurrency) as threads:
             while True:
@@ -101,19 +105,24 @@ class Endpoint:
                 )
                 content = reply.choices[0].message.content
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                refusal = error
+                refusal: Exception = error
                 continue
+            except (openai.PermissionDeniedError, openai.InternalServerError) as error:
+                refusal = error
+                break
             except openai.OpenAIError as error:
                 raise self._failure(error) from None
             except (AttributeError, TypeError, IndexError, ValueError):
                 raise UserError(
                     f"{self.place} does not answer as OpenAI's API does. Check --labeller."
                 ) from None
-            self._extras, self._has_answered = extras, True
+            self._extras, self._has_answered, self._refusals = extras, True, 0
             return self._label_in(str(content or ""))
-        self._refusals += 1  # A hosted model's filter may refuse a post.
-        if not self._has_answered and self._refusals >= _MOST_REFUSALS_AT_FIRST:
+        # A hosted model's filter may refuse a post, and one post may break a server.
+        self._refusals += _REFUSALS_A_SERVER_ERROR if isinstance(refusal, openai.InternalServerError) else 1
+        if self._refusals >= _MOST_REFUSALS_IN_A_ROW:
             raise self._failure(refusal)
+        log.warning("A post was refused: %s", self._cause(refusal))
         return None
 
     def _label_in(self, reply: str) -> str:
@@ -125,13 +134,17 @@ class Endpoint:
             reply = reply.strip("'“”「」")
         return self._labels.get(label_key(reply), NO_LABEL)
 
+    def _cause(self, error: Exception) -> str:
+        if isinstance(error, openai.PermissionDeniedError):
+            return "HTTP 403"
+        return (str(error).replace(self._key, "***") if self._key else str(error))[:300].rstrip(".")
+
     def _failure(self, error: Exception) -> UserError:
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
             # Its own words may hold part of the key.
             return UserError(f"{self.place} refused the request. Set {KEY_VARIABLE} to a key that it takes.")
-        cause = str(error).replace(self._key, "***") if self._key else str(error)
         return UserError(
-            f"{self.place} failed: {cause[:300].rstrip('.')}. Check --labeller, which usually ends in /v1, "
+            f"{self.place} failed: {self._cause(error)}. Check --labeller, which usually ends in /v1, "
             "and --labeller-model. The same command goes on from where this stopped."
         )
 

@@ -19,6 +19,7 @@ NO_LABEL = ""  # An answer that is none of the labels.
 class Labeller(Protocol):
     name: str  # For the sheet and the model's card.
     place: str  # Where the posts go. It holds no secret.
+    identity: str  # Differs for any other model.
 
     def answers(self, texts: Sequence[str]) -> Iterator[tuple[str, str | None]]:
         """Each text with its label or NO_LABEL, in any order. None is a refusal, which costs nothing."""
@@ -41,7 +42,7 @@ class Journal:
 
     def __init__(self, path: Path, labeller: Labeller, labels: Mapping[str, str]) -> None:
         self._path, self._labeller = path, labeller
-        self._question = msgspec.json.encode((labeller.name, labeller.place, labels), order="sorted")
+        self._question = msgspec.json.encode((labeller.identity, labels), order="sorted")
         self._answers: dict[str, str] = {}
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(msgspec.DecodeError):  # A kill can cut the last one short.

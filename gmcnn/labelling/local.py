@@ -28,6 +28,9 @@ class LocalModel:
     def __init__(self, name: str, labels: Mapping[str, str], *, device: str) -> None:
         self._source, self._device = name, torch.device(choose_device(device))
         self.name = Path(name).resolve().name if Path(name).is_dir() else name  # A card names no local path.
+        self.identity = ascii(
+            [name, *sorted((file.name, file.stat().st_mtime_ns) for file in Path(name).glob("*"))]
+        )
         config = self._load(transformers.AutoConfig)
         if not any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ()):
             raise UserError(

@@ -1,12 +1,13 @@
 """A fair draw of a fixed size from any number of posts."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gmcnn.bundle import default_tokeniser
-from gmcnn.compiled.perfect_hash import GOLDEN, STIR
+from gmcnn.compiled.perfect_hash import EMPTY_KEY, GOLDEN, STIR
 from gmcnn.frames import BATCH_SIZE
 from gmcnn.posts.rows import in_batches
 from gmcnn.text.copies import copy_keys
@@ -20,7 +21,10 @@ class Candidate(NamedTuple):
 
 def keys_of(texts: Sequence[str]) -> np.ndarray:
     batches = (texts[start : start + BATCH_SIZE] for start in range(0, len(texts) or 1, BATCH_SIZE))
-    return np.concatenate([copy_keys(default_tokeniser().tokenise(pack(batch))) for batch in batches])
+    keys = np.concatenate([copy_keys(default_tokeniser().tokenise(pack(batch))) for batch in batches])
+    for row in np.flatnonzero(keys == EMPTY_KEY):  # 👍 is no copy of 😡, to one who labels them.
+        keys[row] = zlib.crc32(texts[row].strip().encode(errors="replace"))
+    return keys
 
 
 def draw(

@@ -13,6 +13,7 @@ from gmcnn.posts.reading import UNREADABLE, Post
 from gmcnn.posts.rows import read_rows
 
 FIRST_COLUMNS = ("id", "text", "label")
+GUESS_COLUMNS = ("guess", "guess score")
 
 
 @dataclass
@@ -23,6 +24,13 @@ class SheetRow:
     @property
     def text(self) -> str:
         return self.cells["text"] or ""
+
+    def persons_cells(self) -> set[tuple[str, str, str]]:
+        """Its label if a person gave it, and any column that no command writes."""
+        ours = {"id", "text", *GUESS_COLUMNS, LABELLER, MODEL_LABEL, *["label"] * (not self.is_persons)}
+        return {
+            (self.text.strip(), name, cell) for name, cell in self.cells.items() if cell and name not in ours
+        }
 
     def fill(self, label: str, labeller: str) -> None:
         self.cells |= {"label": label or None, LABELLER: labeller, MODEL_LABEL: label or None}
@@ -74,11 +82,10 @@ def check_no_label_is_lost(path: Path, rows: Sequence[SheetRow]) -> None:
     if not path.exists() or not path.stat().st_size:
         return
     try:
-        theirs = [row for row in read_sheet(path, ReadOptions()) if row.is_persons]
+        theirs = {cell for row in read_sheet(path, ReadOptions()) for cell in row.persons_cells()}
     except UserError as error:
         raise UserError(f"--out may hold labels, which would be lost. Choose another name. {error}") from None
-    kept = {(row.text.strip("' \t"), row.cells["label"]) for row in rows}  # A CSV marks text as text.
-    if lost := sum((row.text.strip("' \t"), row.cells["label"]) not in kept for row in theirs):
+    if lost := len(theirs.difference(*(row.persons_cells() for row in rows))):
         raise UserError(
-            f"{path} holds {lost} labels that a person gave, which would be lost. Choose another --out."
+            f"{path} holds {lost} cells that a person gave, which would be lost. Choose another --out."
         )

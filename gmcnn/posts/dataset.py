@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _USUAL_SEPARATORS = re.compile("[,;|#，；、]")  # doccano joins labels with #.
 _POSTS_SEARCHED_FOR_LABELS = 1000
-_PERSONS_WEIGHT = 3
+PERSONS_WEIGHT = 3
 
 
 def label_key(label: str) -> str:
@@ -105,7 +105,7 @@ class Dataset:
     def weighed(self) -> "Dataset":
         """Beside models' labels, each of a person's counts several times."""
         persons = [row for row, labeller in enumerate(self.labellers) if not labeller]
-        return self.select([*range(len(self.texts)), *persons * (_PERSONS_WEIGHT - 1)]) if persons else self
+        return self.select([*range(len(self.texts)), *persons * (PERSONS_WEIGHT - 1)]) if persons else self
 
     def split(self, share: float, *, seed: int, most: int = 4000) -> tuple["Dataset", "Dataset"]:
         """Holds out about `share` of each class. Copies of a text stay together; each class keeps a row."""

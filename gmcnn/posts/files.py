@@ -41,13 +41,16 @@ def as_text(file: io.BufferedReader, encoding: str | None, likely: tuple[str, ..
         or chardet.detect(
             file.peek(),
             max_bytes=SAMPLE_BYTES,
-            include_encodings=likely,
+            include_encodings=("ascii", *likely),
             no_match_encoding="utf-8",
             compat_names=False,
         )["encoding"]
     )
     try:
-        return io.TextIOWrapper(file, encoding or "utf-8", errors="surrogateescape")
+        # A file that starts in ASCII may go on in anything. As UTF-8, any other bytes are at least noticed.
+        return io.TextIOWrapper(
+            file, "utf-8" if encoding in (None, "ascii") else encoding, errors="surrogateescape"
+        )
     except LookupError as error:
         raise UserError(f"There is no encoding called {encoding!r}. Try utf-8, gb18030 or utf-16.") from error
 

@@ -30,6 +30,8 @@ class LabelReader:
         self._questions = tuple(dict.fromkeys(name for post in posts for name in _answers(post)))
         self.fields = options.label_fields or (self._choose(posts),)
         self.unmatched = set(self.fields)
+        keys = {_letters(key): key for key in {key for post in posts for key in post.members}}
+        self._origin = [keys.get(_letters(name), name) for name in (LABELLER, MODEL_LABEL)]
 
     def _choose(self, posts: Sequence[Node]) -> str:
         if len(self._questions) > 1:
@@ -58,11 +60,12 @@ class LabelReader:
 
     def labeller(self, post: Node, labels: tuple[str, ...]) -> str:
         """The model that gave these labels, or "" if a person did."""
-        if LABELLER not in post.members:
+        by, answer_key = self._origin
+        if by not in post.members:
             return ""
-        answer = _tidied(_labels_in(post.at(MODEL_LABEL)), self._separator) or ()
+        answer = _tidied(_labels_in(post.at(answer_key)), self._separator) or ()
         is_unchanged = list(map(comparable, answer)) == list(map(comparable, labels))
-        return " ".join((post.child(LABELLER).text() or "").split()) if is_unchanged else ""
+        return " ".join((post.child(by).text() or "").split()) if is_unchanged else ""
 
     def _find(self, post: Node, field: str) -> Node | None:
         if found := post.at(field) or post.find(field):
@@ -89,6 +92,10 @@ class LabelReader:
         if len(set(map(frozenset, answers))) > 1:
             raise BadLabel("its annotations disagree")
         return answers[0]
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, comparable(name)))
 
 
 @lru_cache(4096)

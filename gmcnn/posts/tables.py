@@ -5,6 +5,7 @@ Each row becomes a JSON object, and so is read as the same object would be on a 
 
 import json
 import logging
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, count, islice
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from gmcnn.posts.formats import Cells, Table, delimited
 log = logging.getLogger(__name__)
 
 ROWS_SEARCHED = 30
+FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")  # A CSV marks such a cell as text with an apostrophe.
 
 _DELIMITERS = ",\t;|"
 _encode = msgspec.json.Encoder().encode
@@ -135,6 +137,10 @@ def table_messages(table: Table, options: ReadOptions, delimiter: str = "") -> I
         if takes_the_rest and len(cells) > width:
             cells = [*cells[:text], _rest(cells, text, delimiter)]
         values = [*map(str.strip if delimiter else plain, cells), *[""] * (width - len(cells))]
+        if isinstance(cells, Cells) and "'" in cells.line:
+            values = [
+                value[1:] if value[:1] == "'" and FORMULA.match(value, 1) else value for value in values
+            ]
         if not any(values) or _repeats(values, header, text):
             continue
         if delimiter and any(values[width:]):

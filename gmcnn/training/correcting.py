@@ -21,7 +21,7 @@ from gmcnn.engines.tables import COMPILED_ARCHITECTURES
 from gmcnn.errors import UserError
 from gmcnn.evaluation.scores import evaluate
 from gmcnn.models.batches import pad, predict_features
-from gmcnn.posts.dataset import Dataset, label_key
+from gmcnn.posts.dataset import PERSONS_WEIGHT, Dataset, label_key
 from gmcnn.text.encoder import RESERVED_WORDS, Encoded
 from gmcnn.text.negation import plain_ids
 from gmcnn.text.packing import pack
@@ -82,10 +82,12 @@ def go_on_from(
     )
     scale = float(bundle.tensor("mix.network"))
     with few_threads():
+        is_persons = torch.tensor([not labeller for labeller in learnt.labellers or [""] * len(learnt.texts)])
         if len(learnt.texts) >= _FEWEST_TO_REFIT:
             progress("Fitting the output layer", 0)
-            _refit_output(engine, posts, scale)
-        is_persons = torch.tensor([not labeller for labeller in learnt.labellers or [""] * len(learnt.texts)])
+            _refit_output(
+                engine, posts, torch.where(is_persons & ~is_persons.all(), PERSONS_WEIGHT, 1), scale
+            )
         if learnt.texts:
             _move_words(engine, posts, is_persons, scale, _rarity(bundle.words), progress)
     changed = {
@@ -164,7 +166,7 @@ def _with_new_words(bundle: Bundle, model: Classifier, wrong: Dataset) -> Bundle
     return replace(grown, teacher=bundle.teacher)
 
 
-def _refit_output(engine: TorchEngine, posts: _Posts, scale: float) -> None:
+def _refit_output(engine: TorchEngine, posts: _Posts, weights: Tensor, scale: float) -> None:
     """Adds a small linear model to the output layer, if cross-validation shows more than a chance gain."""
     output, logits = engine.network.output, torch.from_numpy(engine.submit(posts.encoded)())
     features = torch.from_numpy(predict_features(engine.network, posts.encoded))
@@ -176,7 +178,8 @@ def _refit_output(engine: TorchEngine, posts: _Posts, scale: float) -> None:
     spreads = inputs.std(dim=0).clamp(min=0.3 * float(inputs.std(dim=0).median()) + 1e-6)
     is_output, folds = torch.arange(len(spreads)) < output.out_features, torch.arange(len(inputs)) % _FOLDS
 
-    def fit(scales: Tensor, rows: Tensor) -> torch.nn.Linear:
+    def fit(scales: Tensor, is_used: Tensor) -> torch.nn.Linear:
+        rows = torch.repeat_interleave(weights * is_used)
         targets, multi_label = posts.truth[rows].float(), posts.bars is not None
         return fit_linear(inputs[rows] * scales, targets, multi_label, offsets=logits[rows])[
             0

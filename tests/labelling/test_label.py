@@ -9,8 +9,11 @@ import transformers
 import gmcnn
 from devtools.services.web import Answer, ChatService
 from devtools.workers import records, run
+from gm_worker.files.sheets import write_sheet
 from gmcnn.labelling.endpoint import Endpoint
 from gmcnn.labelling.local import LocalModel
+from gmcnn.labelling.sheet import read_sheet
+from gmcnn.posts.columns import ReadOptions
 from gmcnn.posts.dataset import join_datasets, load_dataset
 from tests.samples import CUES, labelled_posts, write_json_lines, write_labelled
 from tests.teachers import save_tiny_encoder
@@ -84,7 +87,7 @@ def test_a_persons_correction_is_kept_and_outweighs_the_model(label, tmp_path):
     assert rows[1]["note"] == "n"
     rows[0]["label"], rows[1]["label"] = "glad", "scared"
     write_json_lines(out, rows)
-    assert "2 labels that a person gave" in run(*label, out).stderr
+    assert "2 cells that a person gave" in run(*label, out).stderr
     person = load_dataset(write_labelled(tmp_path / "mine.jsonl", [(rows[2]["text"], "glad")]))
     data = join_datasets([load_dataset(out), person]).without_overruled().weighed()
     for row, label in ((1, "scared"), (2, "glad")):
@@ -138,8 +141,32 @@ def test_only_a_whole_label_counts_as_an_answer(chat, reply, expected):
 def test_a_server_that_takes_no_schema_is_asked_plainly_and_a_filtered_post_stays_blank(chat):
     refusal = Answer(400, {"error": {"message": "no"}})
     chat.reply = lambda post, request: refusal if "response_format" in request.body or post == "b" else "glad"
-    answers = dict(Endpoint(chat.url, "any", MEANINGS, concurrency=2).answers(["a", "b", "c"]))
+    endpoint = Endpoint(chat.url, "any", MEANINGS, concurrency=2)
+    answers = dict([*endpoint.answers(["a"]), *endpoint.answers(["b", "c"])])
     assert answers == {"a": "glad", "b": None, "c": "glad"} and len(chat.posts) == 4
+
+
+def test_one_forbidden_post_stops_nothing_and_a_run_of_refusals_shows_its_reason(chat):
+    endpoint, posts = Endpoint(chat.url, "any", MEANINGS, concurrency=2), list(POSTS)
+    chat.reply = lambda post, _: Answer(403, {}) if post == posts[0] else by_its_words(post)
+    assert dict(endpoint.answers(posts)) == POSTS | {posts[0]: None}
+    chat.reply, chat.requests[:] = lambda *_: Answer(400, {"error": {"message": "no credit left"}}), []
+    with pytest.raises(gmcnn.UserError, match="no credit left"):
+        list(endpoint.answers(posts))
+    assert len(chat.posts) <= 12
+
+
+def test_a_label_saved_while_the_model_works_is_not_lost(label, chat, tmp_path):
+    out = tmp_path / "out.csv"
+    chat.reply = lambda *_: out.write_text("text,label,price\nmine,,1\n") and "glad"
+    assert "that a person gave" in run(*label, out).stderr and "mine" in out.read_text()
+
+
+def test_a_sheet_reads_back_as_it_was_written(tmp_path):
+    rows = [["-a3", "@bob hi there", "+pos"], ["007", "=1+1 'tis", "-1"]]
+    for kind in ("csv", "xlsx", "jsonl"):
+        write_sheet(path := tmp_path / f"sheet.{kind}", ["id", "text", "label"], rows)
+        assert [list(row.cells.values()) for row in read_sheet(path, ReadOptions())] == rows
 
 
 def tiny_classifier(folder, labels):

@@ -49,6 +49,7 @@ def test_a_random_sample_keeps_the_share_of_copies_and_follows_its_seed():
 @pytest.mark.parametrize("choose", [choose_at_random, choose_to_learn_from])
 def test_excluded_posts_and_their_copies_are_left_out(choose):
     texts = varied_posts(50)
+    assert len(choose_at_random(candidates(["👍", "😡"]), 2, excluded=["👍"])) == 1
     chosen = choose(candidates(texts), 50, excluded=[f"@someone {text}!" for text in texts[:30]])
     assert {post.text for post in chosen} == set(texts[30:])
 

@@ -396,3 +396,9 @@ def test_label_studios_cancelled_disputed_and_predicted_answers_are_no_labels(tm
     with pytest.raises(UserError, match=r"'mood', 'topic'.*--label-column"):
         pairs_of(path)
     assert pairs_of(path, label_fields=("topic",)) == [("post 2", "c")]
+
+
+def test_a_file_whose_first_megabyte_is_ascii_goes_on_as_utf_8(tmp_path):
+    path = tmp_path / "posts.csv"
+    path.write_text("text,label\n" + "plain words only,a\n" * 60_000 + "今天真开心,b\n", "utf-8")
+    assert load_dataset(path).texts[-1] == "今天真开心"

@@ -123,6 +123,16 @@ def test_no_failure_of_the_registry_rejects_a_message(registry, framed, failure)
         Registry(registry.url).unframe(framed)
 
 
+def test_a_reference_that_is_out_of_reach_is_waited_for_and_one_that_is_gone_is_not(registry, framed):
+    answer = registry.answer
+    registry.answer = lambda request: failure if "subjects" in request.path else answer(request)
+    failure = Answer(200, {"status": "maintenance"})
+    with pytest.raises(NotNow):
+        Registry(registry.url).unframe(framed)
+    failure = Answer(404, {"error_code": 40402, "message": "Version not found"})
+    assert list(Registry(registry.url).unframe([*framed, b"\0\xff\xff\xff\xffx"])[1]) == [0, 3]
+
+
 def test_a_closed_port_is_waited_for_and_a_refused_login_is_named_without_its_secret(registry, framed):
     with RegistryService() as gone:
         pass

@@ -57,6 +57,7 @@ def command(
         answer = journal.answer(row.text)
         counts["labelled" if answer else "refused" if answer is None else "outside_the_labels"] += 1
         row.fill(answer or "", chosen.name)
+    check_no_label_is_lost(out, rows)  # Again, as it may have been saved meanwhile.
     header = list(dict.fromkeys(name for row in rows for name in row.cells))
     write_sheet(
         out, header, ([row.cells.get(name) for name in header] for row in rows), labels=list(meanings)

@@ -58,7 +58,7 @@ def command(
     from gmcnn.classifier import Classifier
     from gmcnn.labelling import choosing
     from gmcnn.labelling.labeller import read_labels
-    from gmcnn.labelling.sheet import FIRST_COLUMNS, check_no_label_is_lost
+    from gmcnn.labelling.sheet import FIRST_COLUMNS, GUESS_COLUMNS, check_no_label_is_lost
     from gmcnn.posts.reader import Reader
     from gmcnn.posts.rows import read_texts
 
@@ -84,9 +84,10 @@ def command(
         log.warning("Only %d posts are left to choose from, not %d", len(chosen), count)
     header, rows = list(FIRST_COLUMNS), [[*post, None] for post in chosen]
     if classifier:
-        header += ["guess", "guess score"]
+        header += GUESS_COLUMNS
         for row, tags in zip(rows, classifier.classify([post.text for post in chosen]), strict=True):
             row += ["; ".join(tag.label for tag in tags) or None, tags[0].score if tags else None]  # type: ignore[list-item]
+    check_no_label_is_lost(out, [])  # Again, as it may have been saved meanwhile.
     write_sheet(out, header, rows, labels=choices)
     log.info("Wrote %d posts to %s. Fill in its label column, or run `gm-worker label`.", len(rows), out)
 

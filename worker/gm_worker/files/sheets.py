@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from gmcnn.errors import UserError
+from gmcnn.posts.tables import FORMULA
 
 Cell = str | float | None
 
@@ -21,7 +22,6 @@ SHEET_KINDS = (".csv", ".xlsx", ".jsonl")
 
 _SHEET_ROWS = 1_048_576
 _WIDTHS = {"id": 22, "text": 70, "label": 16}
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _NUMBER_OR_DATE = re.compile(r"[+-]\d+(\.\d+)?|[\d.$(][\d\s.,:/%()eE+\-年月日]*|true|false", re.IGNORECASE)
 
 
@@ -70,7 +70,7 @@ def _as_text(cell: Cell) -> Cell:
         return cell
     if _NUMBER_OR_DATE.fullmatch(cell):
         return cell + "\t"
-    return "'" + cell if _FORMULA.match(cell) else cell
+    return "'" + cell if FORMULA.match(cell) else cell
 
 
 def _write_xlsx(

@@ -30,7 +30,9 @@ with needs_extra("schema-registry", "--schema-registry"):
 ToJson = Callable[[bytes], bytes]
 
 _TIMEOUT_S = 2  # Well within a transaction's.
-_NO_SUCH_SCHEMA = 40403
+_NOT_FOUND = (40401, 40402, 40403)  # A subject, a version or a schema.
+_LARGEST_ID = 2**31 - 1
+_BUILT_IN = ("confluent/", "google/protobuf/", "google/type/")
 _REFUSALS_KEPT_S = 10  # A replica of the registry may not have heard of a new schema yet.
 _encode = msgspec.json.Encoder().encode
 
@@ -92,7 +94,7 @@ class Registry:
             except (NotNow, UserError):
                 raise
             except SchemaRegistryError:
-                self._refusals[frame] = f"the schema registry has no schema {number}"
+                self._refusals[frame] = f"the schema registry lacks schema {number}, or one that it refers to"
             except Exception as error:
                 self._refusals[frame] = f"schema {number} cannot be used: {error}"
         return self._readers.get(frame)
@@ -102,7 +104,7 @@ class Registry:
         try:
             return ask()
         except SchemaRegistryError as error:
-            if error.error_code == _NO_SUCH_SCHEMA:
+            if error.error_code in _NOT_FOUND:
                 raise
             if error.http_status_code in (401, 403):
                 raise UserError(
@@ -115,11 +117,12 @@ class Registry:
         raise NotNow(f"The schema registry at {self.address} does not answer ({cause}).")
 
     def _reader_for(self, number: int) -> ToJson:
+        if number > _LARGEST_ID:
+            raise ValueError("no schema has so large an id")
         try:
             schema = self._client.get_schema(number, fmt="serialized")
-            if not schema.schema_str:
-                raise ValueError
-        except (ValueError, TypeError, AttributeError):
+            self._fetch_references(schema)
+        except (ValueError, TypeError, AttributeError, KeyError):
             raise _NotAnAnswer("that is no registry's answer") from None
         rules = schema.rule_set and [
             *(schema.rule_set.domain_rules or ()),
@@ -132,6 +135,16 @@ class Registry:
         return (
             self._protobuf_reader(schema) if schema.schema_type == "PROTOBUF" else self._avro_reader(schema)
         )
+
+    def _fetch_references(self, schema: Any) -> None:
+        """The client keeps them, so a failure while parsing is then the schema's own."""
+        if not schema.schema_str:
+            raise ValueError
+        for one in schema.references or ():
+            if not one.name.startswith(_BUILT_IN):
+                self._fetch_references(
+                    self._client.get_version(one.subject, one.version, True, "serialized").schema
+                )
 
     def _avro_reader(self, schema: Schema) -> ToJson:
         parsed = AvroDeserializer(self._client)._get_parsed_schema(schema)

@@ -89,7 +89,9 @@ class Tagged(NamedTuple):
         found = np.zeros(len(self.tags), bool)
         for place, (labels, rows, picks) in self.tagging.picked.items():
             if self.models[place].task == task and label in labels:
-                found[rows] |= (picks // SCORE_STEPS == labels.index(label)).any(axis=1)
+                # Under --top-k a post lists labels that it does not have.
+                own = picks if self.models[place].model.is_multi_label else picks[:, :1]
+                found[rows] |= (own // SCORE_STEPS == labels.index(label)).any(axis=1)
         return found
 
 
