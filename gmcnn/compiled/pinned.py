@@ -44,7 +44,7 @@ def _store(_typing: Any, value: Any, copy: Any) -> Any:
 
 @kernel
 def _pin(value: Any, copy: np.ndarray) -> None:
-    _store(value, copy)  # type: ignore[call-arg]
+    _store(value, copy)
 
 
 @intrinsic

@@ -100,8 +100,11 @@ class SingleTagger:
             np.empty(_MOST_IDS, np.int32),
             cpu.ConvolutionScratch.allocate(engine.tables, 1, _MOST_IDS),
             cpu.MemoryScratch.allocate(memory, _MOST_IDS),
-            *(np.zeros(shape, np.float32) for shape in ((1, labels), (1, labels), labels, labels)),  # type: ignore[arg-type]
-            np.empty((1, 1), np.int64),  # type: ignore[call-arg]
+            logits=np.empty((1, labels), np.float32),
+            scores=np.empty((1, labels), np.float32),
+            floors=np.zeros(labels, np.float32),
+            remaining=np.empty(labels, np.float32),
+            picks=np.empty((1, 1), np.int64),
         )
         self._lock, self._pinned = encoder.resolver.lock, Pinned(_tag, (model, space))
 
@@ -114,7 +117,7 @@ class SingleTagger:
 
 @kernel
 def _tag(kind: Any, pinned: np.ndarray, length: int) -> int:
-    model, space = unpin(kind, pinned)  # type: ignore[call-arg]
+    model, space = unpin(kind, pinned)
     tokens, encoded, parts, table = space.tokens, space.encoded, space.parts, model.lexicon.vocabulary
     space.post.ends[0], no = length, length < 0  # A literal False would compile each kernel once more.
     tokenise.tokenise_into(space.post, model.characters, model.dictionary, space.lattice, tokens)
@@ -125,9 +128,8 @@ def _tag(kind: Any, pinned: np.ndarray, length: int) -> int:
     if not space.fits[0]:
         return -1
     entries = space.entries[: tokens.offsets[1]]
-    unknown = space.unknown[
-        : encoding.find_entries(tokens, model.lexicon, model.sounds, space.drafts, entries, space.unknown)
-    ]
+    count = encoding.find_entries(tokens, model.lexicon, model.sounds, space.drafts, entries, space.unknown)
+    unknown = space.unknown[:count]
     resolver.answer_into(
         tokens, unknown, model.lexicon, space.drafts, model.answers, space.answers, space.worked_out
     )

@@ -22,7 +22,7 @@ class Candidate(NamedTuple):
 def keys_of(texts: Sequence[str]) -> np.ndarray:
     batches = (texts[start : start + BATCH_SIZE] for start in range(0, len(texts) or 1, BATCH_SIZE))
     keys = np.concatenate([copy_keys(default_tokeniser().tokenise(pack(batch))) for batch in batches])
-    for row in np.flatnonzero(keys == EMPTY_KEY):  # 👍 is no copy of 😡, to one who labels them.
+    for row in np.flatnonzero(keys == EMPTY_KEY).tolist():  # 👍 is no copy of 😡, to one who labels them.
         keys[row] = zlib.crc32(texts[row].strip().encode(errors="replace"))
     return keys
 

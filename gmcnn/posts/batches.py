@@ -68,7 +68,7 @@ class BatchReader:
     def _read_each(self, messages: Sequence[bytes | None]) -> Readings:
         read, alike = self._reader.read, self._reader.read_alike(messages) or [None] * len(messages)
         if all(alike):
-            return Readings.of(alike, self._reader)  # type: ignore[arg-type]
+            return Readings.of(alike, self._reader)
         by_message = [
             [post] if post else read(message) for post, message in zip(alike, messages, strict=True)
         ]

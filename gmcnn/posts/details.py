@@ -1,10 +1,12 @@
 """A post's author, time and whole message, as they are published. None is read unless it is asked for."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from functools import cache, lru_cache
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -16,22 +18,31 @@ from gmcnn.posts.reading import TEXT, UNREADABLE, Format, Post, Reading, in_utc
 
 _MOST_POSTS_SHARING = 100  # A copy of a page for each of its posts grows with the square of its size.
 
+Cells = list[str | None]
+Path = tuple[str, ...]
 
-def authors_and_times(readings: Sequence[Reading]) -> tuple[list[str | None], list[str | None]]:
-    authors, times = [], []
-    last, decode = None, None
-    for post in readings:
-        author = time = None
+
+def authors_and_times(readings: Sequence[Reading]) -> tuple[Cells, Cells]:
+    authors: Cells = [None] * len(readings)
+    times, by_format = authors.copy(), defaultdict[int, list[int]](list)
+    for place, post in enumerate(readings):
         if type(post) is Post:
-            if post.format is not last:
-                last, decode = post.format, _decoder(post.format)
-            try:
-                author, time = decode(post.source)  # type: ignore[misc]
-            except (TypeError, *UNREADABLE):  # Its source is a Node, or a value is of an unusual kind.
-                author, time = post.author, post.first_of(post.format.time)
-        authors.append(author)
-        times.append(time and _published_time(time, post.format.zone))
+            by_format[id(post.format)].append(place)
+    for places in by_format.values():
+        posts: list[Any] = [readings[place] for place in places]
+        zone = posts[0].format.zone
+        for place, author, time in zip(places, *_read_alike(posts, posts[0].format), strict=True):
+            authors[place], times[place] = author, time and _published_time(time, zone)
     return authors, times
+
+
+def _read_alike(posts: list[Post], format: Format) -> tuple[Cells, Cells]:
+    """In one pass over each message where it can, as a Node decodes every member on the way."""
+    if type(format) is Format and not format.post:
+        with suppress(*UNREADABLE):  # A value is of an unusual kind.
+            messages = list(map(_decoder(format), [post.json for post in posts]))
+            return _first_of(format.author, messages), _first_of(format.time, messages)
+    return [post.author for post in posts], [post.first_of(format.time) for post in posts]
 
 
 @lru_cache(4096)  # The posts of a live feed share their seconds.
@@ -40,40 +51,39 @@ def _published_time(text: str, zone: tzinfo | None) -> str | None:
     return time.isoformat().replace("+00:00", "Z") if time else None
 
 
+def _spellings(paths: Sequence[str]) -> list[Path]:
+    """A dot may be part of a key, as in a flattened table."""
+    return [steps for path in paths for steps in dict.fromkeys([(path,), tuple(path.split("."))])]
+
+
 @cache
-def _decoder(format: Format) -> Callable[[Any], tuple[str | None, str | None]] | None:
-    """Reads the format's paths in one pass, where a Node would decode every member on the way."""
-    if type(format) is not Format or format.post:
-        return None
-    paths = [
-        [steps for path in group for steps in dict.fromkeys([(path,), tuple(path.split("."))])]
-        for group in (format.author, format.time)
-    ]
-    decode = msgspec.json.Decoder(_nested([*paths[0], *paths[1]])).decode
-
-    def first_of(paths: list[tuple[str, ...]], message: Any) -> str | None:
-        for first, *rest in paths:
-            value = getattr(message, first)
-            for step in rest if value else ():
-                value = value and getattr(value, step)
-            if value is not None and value != "":
-                return str(value)
-        return None
-
-    def read(source: Any) -> tuple[str | None, str | None]:
-        message = decode(source)
-        return first_of(paths[0], message), first_of(paths[1], message)
-
-    paths = [[tuple(map(attribute, steps)) for steps in group] for group in paths]
-    return read
+def _decoder(format: Format) -> Callable[[Any], Any]:
+    return msgspec.json.Decoder(_struct(_spellings([*format.author, *format.time]))).decode
 
 
-def _nested(paths: Sequence[tuple[str, ...]]) -> Any:
+def _struct(paths: Sequence[Path]) -> Any:
+    """Every path leads somewhere in it, if only to None."""
     fields, keys = [], dict.fromkeys(path[0] for path in paths)
     for key in keys:
-        below = [path[1:] for path in paths if path[0] == key and path[1:]]
-        fields.append((attribute(key), (_nested(below) if below else str | int) | None, None))
-    return msgspec.defstruct("Details", fields, rename={attribute(key): key for key in keys}, gc=False)
+        inner = [path[1:] for path in paths if path[0] == key and path[1:]]
+        kind = _struct(inner) if inner else str | int | None
+        fields.append((attribute(key), kind, kind() if inner else None))  # type: ignore[operator]
+    rename = {attribute(key): key for key in keys}
+    return msgspec.defstruct("Details", fields, rename=rename, gc=False, frozen=True)
+
+
+def _first_of(paths: Sequence[str], messages: list[Any]) -> Cells:
+    cells: Cells = [None] * len(messages)
+    for path in _spellings(paths):
+        values = list(map(attrgetter(".".join(map(attribute, path))), messages))
+        if values.count(None) < len(values):
+            cells = [
+                cell or (None if value is None else str(value) or None)
+                for cell, value in zip(cells, values, strict=True)
+            ]
+            if all(cells):
+                break
+    return cells
 
 
 def whole_messages(readings: Sequence[Reading]) -> list[Raw | str | None]:

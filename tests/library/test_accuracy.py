@@ -15,11 +15,11 @@ from gmcnn.posts.dataset import load_dataset
 from tests import behaviour
 
 STARTERS = {
-    "twitter-sentiment": 0,
-    "weibo-emotion": 0,
-    "weibo-sentiment": 0,
-    "twitter-offensive": 0,
-    "weibo-offensive": 0,
+    "twitter-sentiment": 0.96,
+    "weibo-emotion": 0.96,
+    "weibo-sentiment": 0.94,
+    "twitter-offensive": 0.99,
+    "weibo-offensive": 0.99,
 }
 
 
@@ -48,8 +48,9 @@ def reviews(half):
     return [(text, labels[0]) for text, labels in zip(data.texts, data.labels, strict=True)][half::2]
 
 
-@pytest.mark.parametrize(("posts", "least"), [(shop_talk, 2), (reviews, 2)])
+@pytest.mark.parametrize(("posts", "least"), [(shop_talk, 0.62), (reviews, 0.8)])
 def test_the_default_recipe_learns_from_a_few_posts(posts, least, tmp_path):
+    """It scores 0.71 and 0.88, and with random vectors 0.35 and 0.71."""
     right = []
     for half in (0, 1):
         model, (texts, labels) = (
@@ -57,4 +58,4 @@ def test_the_default_recipe_learns_from_a_few_posts(posts, least, tmp_path):
             zip(*posts(1 - half), strict=True),
         )
         right += map(str.__eq__, behaviour.best_labels(model, list(texts)), labels)
-    assert mean(right) >= least
+    assert mean(right) >= least, mean(right)

@@ -103,6 +103,9 @@ def test_authors_and_times_read_in_one_pass_equal_those_read_path_by_path():
         post for message in messages for _ in range(2) for post in reader.read(message) if type(post) is Post
     ]
     authors, times = authors_and_times(posts)
+    assert [authors_and_times([post]) for post in posts] == [
+        ([one], [other]) for one, other in zip(authors, times, strict=True)
+    ]
     assert authors == [post.author for post in posts] and any(authors)
     assert times == [post.created_at and post.created_at.isoformat().replace("+00:00", "Z") for post in posts]
 
