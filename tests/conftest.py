@@ -13,6 +13,7 @@ from gmcnn.engines.devices import gpu_count
 from tests.samples import labelled_posts
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # A test ends before more would pay.
 os.environ["HF_HUB_OFFLINE"] = "1"
 if not gpu_count():
     os.environ["TRITON_INTERPRET"] = "1"

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
+from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
@@ -62,6 +63,9 @@ class Found(NamedTuple):
     unknown_count: int
 
 
+_by_digest: WeakValueDictionary[str, "Encoder"] = WeakValueDictionary()  # So that they share their tables.
+
+
 class Encoder:
     """Threads may share it."""
 
@@ -72,10 +76,16 @@ class Encoder:
         self.digest = hashlib.sha256(msgspec.json.encode(shared)).hexdigest()
         self.marking = hash(settings.groups)  # With the same digest and marking, a post gets the same ids.
         self._by_character = settings.unit == "character"
-        keys = pack(words).keys()
-        entries = np.arange(len(words)) + STOP_WORD_FLAG * np.isin(keys, pack(settings.stop_words).keys())
-        self._table = PerfectHash.build(keys[1:], entries[1:])
-        self.lexicon, self.sounds = Lexicon.build(words, self._table), Sounds.build(words)
+        self.lexicon: Lexicon
+        self.sounds: Sounds
+        if twin := _by_digest.get(self.digest):
+            self.lexicon, self.sounds = twin.lexicon, twin.sounds
+        else:
+            keys = pack(words).keys()
+            entries = np.arange(len(words)) + STOP_WORD_FLAG * np.isin(keys, pack(settings.stop_words).keys())
+            self.lexicon = Lexicon.build(words, PerfectHash.build(keys[1:], entries[1:]))
+            self.sounds = Sounds.build(words)
+            _by_digest[self.digest] = self
         self.resolver = Resolver(self.lexicon, len(words))
         self.roles = Roles.build(words, settings.groups)
 
@@ -110,7 +120,9 @@ class Encoder:
         known_words = np.zeros(len(tokens.offsets) - 1, np.int32)
         encoded = Encoded(np.empty(size, np.int32), np.zeros_like(tokens.offsets), known_words)
         sources = np.empty(size, np.int32)
-        total = expand(tokens, self._table, entries, answers, self._by_character, encoded, sources)
+        total = expand(
+            tokens, self.lexicon.vocabulary, entries, answers, self._by_character, encoded, sources
+        )
         encoded = encoded._replace(ids=encoded.ids[:total])
         return Found(encoded, sources[:total], count, count - int(np.count_nonzero(entries)))
 

@@ -48,7 +48,7 @@ class Lexicon(NamedTuple):
 
     @classmethod
     def build(cls, words: Sequence[str], vocabulary: PerfectHash) -> "Lexicon":
-        places = {word: row for row, word in enumerate(words)}
+        places = dict(zip(words, range(len(words)), strict=True))
         taboo = [word for word in _TABOO.split() if word in places]
         common = [
             word
@@ -62,7 +62,8 @@ class Lexicon(NamedTuple):
         masked = PerfectHash.build(keys, np.repeat(ids, spellings.ends - spellings.starts))
         packed, affixes = pack(words), np.zeros(_AFFIX_BITS // 8, np.uint8)
         _note_affixes(packed, affixes)
-        may_disguise = np.array([not row or bool(_PIECE.fullmatch(word)) for row, word in enumerate(words)])
+        may_disguise = np.fromiter(map(bool, map(_PIECE.fullmatch, words)), bool, len(words))
+        may_disguise[0] = True
         return cls(
             vocabulary, *_load_lemmas(), affixes, may_disguise, masked, spellings, read_only(ids), len(taboo)
         )

@@ -5,6 +5,7 @@ a model with no twins reads a post as it was encoded.
 """
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +61,8 @@ class Roles(NamedTuple):
         }
         twins = {word[1:]: row for row, word in enumerate(words) if word[0] == NEGATED and word[1:]}
         return cls(
-            np.array([roles.get(word, _PLAIN) for word in words], np.uint8),
-            np.array([twins.get(word, row) for row, word in enumerate(words)], np.int32),
+            np.fromiter(map(roles.get, words, repeat(_PLAIN)), np.uint8, len(words)),
+            np.fromiter(map(twins.get, words, range(len(words))), np.int32, len(words)),
             words.index(ANY_GROUP) if groups else 0,
         )
 

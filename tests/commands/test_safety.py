@@ -82,7 +82,7 @@ def test_a_variable_that_is_no_setting_is_reported():
 def test_a_swap_to_a_model_of_another_task_is_refused(small_model, tmp_path, caplog):
     folder, events = shutil.copytree(small_model, tmp_path / "model"), []
     tagger = Tagger(ModelSettings(model=[str(folder)], device="cpu"))
-    watcher = ModelWatcher(tagger, lambda _: None, events.append)
+    watcher = ModelWatcher(tagger, lambda *_: None, events.append)
     for model in ("weibo-emotion", small_model):
         Bundle.load(model).save(folder)
         watcher.check()

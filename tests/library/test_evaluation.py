@@ -50,13 +50,14 @@ def test_the_threshold_gives_the_wanted_precision():
     scores, truth = calibrated()
     threshold = evaluation_of(scores, truth).threshold_for(0.85)
     kept = scores.max(1) >= threshold.min_score
-    assert 0.85 <= (scores.argmax(1) == truth.argmax(1))[kept].mean() < 0.853
+    assert (scores.argmax(1) == truth.argmax(1))[kept].mean() == pytest.approx(threshold.precision)
+    assert 0.85 <= threshold.interval[0] < 0.853
     assert threshold.coverage == kept.mean()
 
 
 def test_posts_and_labels_stay_text_in_the_report(tmp_path):
     evaluation = evaluation_of(*calibrated(50), labels=("<b>a", "b", "c"), text="<script>alert(1)</script>")
-    write_report(tmp_path / "report.html", evaluation, "<i>title")
+    write_report(tmp_path / "report.html", {"<b>model": evaluation}, [], "<i>title")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "&lt;script&gt;" in page
     assert not any(markup in page for markup in ("<script", "<b>a", "<i>", "src=", "href="))

@@ -9,6 +9,7 @@ import gmcnn
 from gm_worker.settings.models import ModelSettings
 from gm_worker.tagging.tagger import Tagger
 from gmcnn.bundle import Bundle
+from gmcnn.evaluation.scores import evaluate
 from gmcnn.evaluation.shares import weigh_shares
 from gmcnn.opinion.cpu import CpuTeacher
 from gmcnn.opinion.gpu import GpuTeacher
@@ -31,7 +32,8 @@ def folder(tmp_path_factory):
 
 def test_a_second_opinion_mends_the_least_sure_posts_and_stays_calibrated(folder, tmp_path):
     posts = load_dataset(write_labelled(tmp_path / "posts.jsonl", POSTS))
-    alone, some, every = weigh_shares(gmcnn.load(folder, second_opinion=0.25), posts, [0.25, 1])
+    model = gmcnn.load(folder, second_opinion=0.25)
+    alone, some, every = weigh_shares(model, posts, [0.25, 1], lambda: evaluate(model, posts))
     assert (alone.sent, some.sent, every.sent) == (0, pytest.approx(0.25, abs=0.08), 1)
     assert every.accuracy > some.accuracy > alone.accuracy
     assert max(some.calibration_error, every.calibration_error) < alone.calibration_error + 0.06

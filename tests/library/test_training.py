@@ -191,7 +191,7 @@ def test_an_interrupted_teacher_resumes_to_the_same_scores(tiny_encoder, tmp_pat
 def test_a_student_learns_from_unlabelled_posts_through_its_teacher(tiny_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr("gmcnn.training.teacher._LEARNING_RATE", 3e-3)
     unlabelled = [f"{text} marmalade" for text, label in labelled_posts(300, 7) if label == "cross"]
-    options = QUICK | {"teacher": tiny_encoder, "teacher_epochs": 20, "augment": 1, "unlabelled": unlabelled}
+    options = QUICK | {"teacher": tiny_encoder, "teacher_epochs": 40, "augment": 1, "unlabelled": unlabelled}
     model = gmcnn.train(labelled_posts(400), tmp_path / "model", dev=labelled_posts(30, 1), **options)
     assert model.manifest.training["teacher_dev_scores"]["accuracy"] > 0.8
     assert best_labels(model, ["marmalade", "wonderful soup"]) == ["cross", "glad"]

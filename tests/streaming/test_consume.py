@@ -1,5 +1,6 @@
 import json
 import time
+from unittest.mock import ANY
 
 from confluent_kafka import OFFSET_END, TopicPartition
 
@@ -19,7 +20,7 @@ def test_each_post_gives_one_result_under_its_key_with_the_tags_of_predict(strea
     }
     assert len(stream.results()) == len(results) == 3000
     for number, offline in enumerate(records("predict", "--input", "-", stdin=b"\n".join(messages))):
-        source = {"topic": stream.input, "partition": number % 3, "offset": number // 3}
+        source = {"topic": stream.input, "partition": number % 3, "offset": number // 3, "timestamp": ANY}
         assert results[str(number)] == {"id": str(number), "tags": offline["tags"], "source": source}
         assert offline["tags"]
 

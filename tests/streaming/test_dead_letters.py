@@ -1,4 +1,5 @@
 import time
+from unittest.mock import ANY
 
 from devtools.traffic import create_topic, open_producer, read
 from devtools.workers import records, run
@@ -26,7 +27,7 @@ def test_a_replay_tags_each_letter_once_under_its_first_source_and_leaves_the_in
     counts = [records(*replay, env={"GM_WORKER_SINCE": "latest"})[0] for _ in range(2)]
     assert [(count["replayed"], count["rejected_again"]) for count in counts] == [(1, 1), (0, 1)]
     (result,) = [result for result in stream.results() if result["id"] == "mended"]
-    assert result["source"] == {"topic": stream.input, "partition": 1, "offset": 1}
+    assert result["source"] == {"topic": stream.input, "partition": 1, "offset": 1, "timestamp": ANY}
     assert result["tags"]
     assert len(list(read(stream.brokers, stream.input))) == 6
     source = {"topic": stream.input, "partition": 2, "offset": 1}

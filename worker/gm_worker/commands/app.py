@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from gm_worker.process.logs import configure_logging
-from gm_worker.process.resources import limit_libraries
+from gm_worker.process.resources import collect_less_often, limit_libraries
 from gmcnn.errors import UserError
 
 # Each lives in the module of its name, as `command`.
@@ -131,6 +131,7 @@ def build_app(chosen: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    collect_less_often()
     configure_logging()
     chosen = next((argument for argument in sys.argv[1:] if not argument.startswith("-")), None)
     if chosen != "consume":  # Which first divides the cores among its processes.

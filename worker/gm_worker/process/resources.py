@@ -1,5 +1,7 @@
 """Fits numeric libraries to a small container: no thread for each of the host's cores, and small caches."""
 
+import atexit
+import gc
 import math
 import os
 from contextlib import suppress
@@ -25,3 +27,9 @@ def limit_libraries(processes: int = 1) -> None:
     # On a CPU, torch keeps a kernel for each of 1,024 batch shapes, which can come to a gigabyte.
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "128")
+
+
+def collect_less_often() -> None:
+    """Imports and batches make many objects and few cycles. Collecting took a sixth of every start."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from gm_worker.kafka.config import kafka_config
+from gm_worker.process.resources import collect_less_often
 from gm_worker.process.runner import open_stream, open_unframer, tagging_job
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.routes import check_routes
@@ -28,6 +29,7 @@ def serve(
     is_restart: bool = False,
 ) -> None:
     """Runs until told to stop or, with `until_end`, done."""
+    collect_less_often()  # A supervised process does not begin in `main`.
     stream = settings.stream
     # Refuses a wrong setting before the slow part.
     kafka_config(stream.connection, is_transactional=stream.loop.is_transactional)
@@ -49,7 +51,6 @@ def serve(
         prepare(model, tagger.models)
         log.info("Serving %s", model)
     gc.freeze()  # Spares each collection a walk over numba's and the models' objects.
-    gc.set_threshold(50_000)  # A batch's records make no cycles, and are gone before this many are made.
 
     with ExitStack() as stack:
         if redis:

@@ -52,6 +52,6 @@ def _parse_floors(items: list[str]) -> dict[str, float]:
         if not (number.strip().replace(".", "", 1).isdecimal() and float(number) <= 1):
             raise ValueError("expected a score from 0 to 1, or TASK=SCORE, such as sentiment=0.8")
         if task.strip() in floors:
-            raise ValueError(f"it is given twice for {task or 'every task'}")
+            raise ValueError(f"it was given 2 times for {task or 'every task'}. Give it once")
         floors[task.strip()] = float(number)
     return floors
