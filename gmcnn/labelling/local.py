@@ -23,7 +23,7 @@ _INPUTS_AT_ONCE = 32
 
 
 class LocalModel:
-    place = "this machine"
+    place = "on this machine"
 
     def __init__(self, name: str, labels: Mapping[str, str], *, device: str) -> None:
         self._source, self._device = name, torch.device(choose_device(device))

@@ -88,7 +88,7 @@ def in_batches(items: Iterable[Item], count: int, size_of: Callable[[Item], int]
 
 def _chosen_columns(readings: list[Reading], reader: Reader) -> str:
     post = next((reading for reading in readings if type(reading) is Post), None)
-    if post is None or reader.options.format == "text":
+    if post is None or reader.options.format == "text" or reader.options.text_field == "label":
         return ""
     keys, options = tuple(post.node.members), reader.options
     ids = [options.id_field] if options.id_field else usual_keys(keys, "id")

@@ -52,7 +52,7 @@ def label(tmp_path, chat):
 def test_empty_cells_are_filled_and_marked_and_nothing_is_paid_for_twice(label, chat, tmp_path, kind):
     out = tmp_path / f"out.{kind}"
     done = run(*label, out)
-    assert f"40 posts will go to stand-in at {chat.url}" in done.stderr
+    assert f"40 posts will go to stand-in ({chat.url})" in done.stderr
     assert json.loads(done.stdout) == {
         "labelled": 40,
         "already_labelled": 1,

@@ -48,7 +48,7 @@ def command(
     journal = Journal(out.with_name(f"{out.name}.answers"), chosen, meanings)
     empty = [row for row in rows if not row.cells["label"] and row.text.strip()]
     unasked = [text for text in dict.fromkeys(row.text for row in empty) if journal.answer(text) is None]
-    log.info("%d posts will go to %s at %s", len(unasked), chosen.name, chosen.place)
+    log.info("%d posts will go to %s (%s)", len(unasked), chosen.name, chosen.place)
     with progress_bar() as progress:
         journal.ask(unasked, progress)
     counts = Counter(labelled=0, already_labelled=sum(bool(row.cells["label"]) for row in rows))

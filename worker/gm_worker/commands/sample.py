@@ -110,5 +110,7 @@ def _posts(readings: Iterable[Reading]) -> Iterator["Candidate"]:
             rejects[(reading.reason or "").partition(" (")[0]] += 1
     if rejects:
         log.warning(
-            "%d messages could not be read, most as %s", rejects.total(), rejects.most_common(1)[0][0]
+            "%d messages could not be read. The commonest cause: %s",
+            rejects.total(),
+            rejects.most_common(1)[0][0],
         )

@@ -1,6 +1,5 @@
 """Fits numeric libraries to a small container: no thread for each of the host's cores, and small caches."""
 
-import atexit
 import gc
 import math
 import os
@@ -30,6 +29,5 @@ def limit_libraries(processes: int = 1) -> None:
 
 
 def collect_less_often() -> None:
-    """Imports and batches make many objects and few cycles. Collecting took a sixth of every start."""
+    """Imports and batches make many objects and few cycles."""
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
