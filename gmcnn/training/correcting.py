@@ -38,6 +38,7 @@ _FEWEST_TO_REFIT, _FOLDS = 40, 5
 _OUTPUT_FREEDOM, _FEATURE_FREEDOM = 0.5, (0.015, 0.04, 0.1)
 _MARGIN = 1.0  # In logits, so that a correction survives rounding and a small change of wording.
 _MOST_ROUNDS, _POSTS_AT_ONCE = 200, 256
+_PATIENCE, _LEAST_GAIN = 20, 0.05  # Rounds and logits. Posts that contradict each other never settle.
 _LONGEST_STEP = 0.15  # Of a row's usual length. The network is linear only nearby.
 _LEAST_RARE, _MOST_RARE = 20, 20_000
 _TWIN_RARITY = 20
@@ -213,7 +214,7 @@ def _rarity(words: list[str]) -> Tensor:
 def _move_words(
     engine: TorchEngine, posts: _Posts, is_persons: Tensor, scale: float, rarity: Tensor, progress: Progress
 ) -> None:
-    """Takes the smallest step, weighed by rarity, that would mend each failing post, until none fails."""
+    """Takes the smallest step, weighed by rarity, that would mend each failing post, while that helps."""
     network = engine.network.requires_grad_(False)
     table = network.get_parameter("embedding.weight").requires_grad_()
     longest = _LONGEST_STEP * float(table.detach().norm(dim=1).mean())
@@ -222,9 +223,12 @@ def _move_words(
     floors = torch.where(
         margins > 0, margins.clamp(max=_MARGIN) / 2, torch.where(is_persons, _MARGIN, -torch.inf)
     )
+    least_shortfall, last_gain = torch.inf, 0
     for done in range(_MOST_ROUNDS):
         failing = np.flatnonzero(margins < floors)
-        if not len(failing):
+        if (shortfall := float((floors - margins)[failing].sum())) < least_shortfall - _LEAST_GAIN:
+            least_shortfall, last_gain = shortfall, done
+        if not len(failing) or done - last_gain > _PATIENCE:
             return
         progress("Correcting", done / _MOST_ROUNDS)
         moved = torch.zeros(len(table), dtype=torch.bool)
