@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import psutil
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from devtools.services.kafka import Kafka
@@ -64,6 +64,15 @@ def running(command: Sequence[str]) -> Iterator[psutil.Popen]:
         process.wait()
 
 
+def _committed(consumer: Consumer, places: list[TopicPartition]) -> int:
+    try:
+        return sum(max(place.offset, 0) for place in consumer.committed(places, 60))
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.NOT_COORDINATOR:
+            raise
+        return 0  # A new broker is still making its offsets topic.
+
+
 def wait_until_committed(brokers: str, source: str, group: str, count: int, timeout_s: float = 600) -> int:
     places, deadline = (
         [TopicPartition(source, partition) for partition in range(PARTITIONS)],
@@ -72,7 +81,7 @@ def wait_until_committed(brokers: str, source: str, group: str, count: int, time
     with Consumer(
         {"bootstrap.servers": brokers, "group.id": group, "isolation.level": "read_uncommitted", **QUIET}
     ) as consumer:
-        while (done := sum(max(place.offset, 0) for place in consumer.committed(places, 60))) < count:
+        while (done := _committed(consumer, places)) < count:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"{group} did not finish")
             time.sleep(0.05)
