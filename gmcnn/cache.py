@@ -46,7 +46,7 @@ def cache_folder() -> Path:
 
 def _code_digest() -> str:
     digest = hashlib.sha256()
-    for package in ("compiled", "text", "engines"):
+    for package in ("compiled", "text", "engines", "posts/skimming"):
         for source in sorted((Path(__file__).parent / package).rglob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:12]

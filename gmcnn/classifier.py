@@ -68,7 +68,7 @@ class Classifier:
     @cached_property
     def _single(self) -> SingleTagger | None:
         engine, is_usual = self.engine, self.manifest.scoring.text.unit == "word" and not self.is_multi_label
-        if is_usual and isinstance(engine, CpuEngine) and engine.memory.tables and not self.second_opinion:
+        if is_usual and isinstance(engine, CpuEngine) and engine.memory and not self.second_opinion:
             return SingleTagger(self.encoder, engine, self.language_set)
         return None
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gmcnn.bundle import Bundle
 from gmcnn.classifier import Classifier
-from gmcnn.engines.cpu import MemoryBranch
+from gmcnn.engines.cpu_memory import MemoryBranch
 from gmcnn.text.encoder import UNKNOWN, Encoded
 from gmcnn.text.packing import pack
 
@@ -32,7 +32,7 @@ class Phrase(NamedTuple):
 class Explainer:
     def __init__(self, classifier: Classifier, bundle: Bundle) -> None:
         self._classifier = classifier
-        self._memory = MemoryBranch(bundle)
+        self._memory = MemoryBranch.of(bundle)
 
     def explain(self, text: str, label: str) -> list[Phrase]:
         """The phrases that speak most for `label`, strongest first."""
@@ -64,7 +64,8 @@ class Explainer:
         )
         logits = self._classifier.engine.submit(batch)()
         remembered = np.zeros_like(logits)
-        self._memory.add_to(remembered, batch)
+        if self._memory:
+            self._memory.add_to(remembered, batch)
         column = self._classifier.labels.index(label)
         # The label against its rivals, each counted as much as it is likely.
         direction = np.zeros(logits.shape[1])

@@ -45,7 +45,7 @@ def choose_engine(bundle: Bundle, device: str, *, compiled: bool = True) -> tupl
 def submit_together(engines: Sequence[Engine], encoded: Encoded) -> list[Callable[[], np.ndarray]]:
     """As each engine's `submit`."""
     compiled = [engine for engine in engines if isinstance(engine, CpuEngine)]
-    if len(compiled) == len(engines) and len({engine.filters for engine in compiled}) == 1:
+    if len(compiled) == len(engines) and len({engine.family for engine in compiled}) == 1:
         return compiled[0].submit_with(compiled[1:], encoded)
     return [engine.submit(encoded) for engine in engines]
 

@@ -15,7 +15,7 @@ from gmcnn.bundle import Bundle
 from gmcnn.engines.gpu_convolution import GpuConvolution
 from gmcnn.engines.gpu_memory import GpuMemory
 from gmcnn.engines.splitting import submit_in_halves_if_needed
-from gmcnn.engines.tables import convolution_tables, memory_tables
+from gmcnn.engines.tables import convolution_tables
 from gmcnn.text.encoder import Encoded
 
 
@@ -27,7 +27,7 @@ class GpuEngine:
         self._is_cuda = self._device.type == "cuda"
         self._label_count = len(bundle.manifest.scoring.labels)
         self._convolution = GpuConvolution(convolution_tables(bundle), self._device)
-        self._memory = GpuMemory(tables, self._device) if (tables := memory_tables(bundle)) else None
+        self._memory = GpuMemory(bundle, self._device) if "memory.keys" in bundle.tensors else None
         # Two streams, so that one batch's copies overlap the other's kernels.
         self._streams = cycle([torch.cuda.Stream(self._device) if self._is_cuda else None for _ in range(2)])
         if self._is_cuda:

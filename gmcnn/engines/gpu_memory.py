@@ -8,10 +8,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from gmcnn.bundle import Bundle
 from gmcnn.compiled import perfect_hash
 from gmcnn.compiled.lanes import WORD_LANES
 from gmcnn.engines.gpu_convolution import labels_at_once
-from gmcnn.engines.tables import MemoryTables
+from gmcnn.engines.tables import index_features, memory_entries
 from gmcnn.text import features
 from gmcnn.text.encoder import EDGE
 
@@ -26,13 +27,14 @@ _VALUE_MASK = tl.constexpr((1 << features.VALUE_BITS) - 1)
 
 
 class GpuMemory:
-    def __init__(self, tables: MemoryTables, device: torch.device) -> None:
+    def __init__(self, bundle: Bundle, device: torch.device) -> None:
+        entries, weights = memory_entries(bundle)
+        rows, pairs = index_features(features.word_rows(bundle.words), bundle.tensor("memory.keys"), entries)
         # torch has few operations on unsigned numbers, so these go as signed ones of the same bits.
         self._rows, self._pilots, self._slots = (
-            torch.tensor(table.view(f"i{table.itemsize}"), device=device)
-            for table in (tables.rows, *tables.pairs)
+            torch.tensor(table.view(f"i{table.itemsize}"), device=device) for table in (rows, *pairs)
         )
-        self._weights = torch.tensor(tables.weights, device=device)
+        self._weights = torch.tensor(weights, device=device)
 
     def add_to(self, logits: Tensor, ids: Tensor, offsets: Tensor) -> None:
         (posts, labels), at_once = logits.shape, labels_at_once(logits.shape[1])

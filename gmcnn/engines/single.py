@@ -10,8 +10,8 @@ import numpy as np
 
 from gmcnn.compiled.jit import kernel
 from gmcnn.compiled.pinned import Pinned, unpin
-from gmcnn.engines import cpu, probabilities
-from gmcnn.engines.tables import ConvolutionTables, MemoryTables
+from gmcnn.engines import cpu, cpu_memory, probabilities
+from gmcnn.engines.tables import ConvolutionTables
 from gmcnn.text import encoder as encoding
 from gmcnn.text import identify, languages, negation, resolver, tokenise
 from gmcnn.text.encoder import Encoded, Encoder
@@ -37,7 +37,7 @@ class _Model(NamedTuple):
     answers: tuple[np.ndarray, np.ndarray]
     roles: negation.Roles
     convolution: ConvolutionTables
-    memory: MemoryTables
+    memory: cpu_memory.MemoryTables
 
 
 class _Space(NamedTuple):
@@ -56,7 +56,7 @@ class _Space(NamedTuple):
     encoded: Encoded
     sources: np.ndarray
     convolving: cpu.ConvolutionScratch
-    remembering: cpu.MemoryScratch
+    remembering: cpu_memory.MemoryScratch
     logits: np.ndarray
     scores: np.ndarray
     floors: np.ndarray
@@ -68,8 +68,8 @@ class SingleTagger:
     """For a model that reads words, has a memory branch and gives one label. Threads take turns."""
 
     def __init__(self, encoder: Encoder, engine: cpu.CpuEngine, language_set: int) -> None:
+        assert engine.memory is not None
         tokeniser, memory, labels = encoder.tokeniser, engine.memory.tables, len(engine.tables.bias)
-        assert memory is not None
         model = _Model(
             tokeniser.table,
             tokeniser.dictionary,
@@ -99,7 +99,7 @@ class SingleTagger:
             Encoded(np.empty(_MOST_IDS, np.int32), np.zeros(2, np.int64), np.zeros(1, np.int32)),
             np.empty(_MOST_IDS, np.int32),
             cpu.ConvolutionScratch.allocate(engine.tables, 1, _MOST_IDS),
-            cpu.MemoryScratch.allocate(memory, _MOST_IDS),
+            cpu_memory.MemoryScratch.allocate(memory, _MOST_IDS),
             logits=np.empty((1, labels), np.float32),
             scores=np.empty((1, labels), np.float32),
             floors=np.zeros(labels, np.float32),
@@ -138,7 +138,7 @@ def _tag(kind: Any, pinned: np.ndarray, length: int) -> int:
         return -1
     negation.mark(encoded.ids, encoded.offsets, model.roles)
     cpu.convolve(encoded, model.convolution, space.convolving, space.logits)
-    cpu.add_memory_logits(encoded, model.memory, space.remembering, space.logits)
+    cpu_memory.add_memory_logits(encoded, model.memory, space.remembering, space.logits)
     probabilities.normalise_into(space.logits, encoded.known_words, no, space.scores)
     probabilities.pick_into(space.scores, space.floors, space.remaining, space.picks)
     return space.picks[0, 0]

@@ -10,7 +10,7 @@ import numpy as np
 
 from gmcnn.bundle import BASE_WEIGHTS, MANIFEST, Bundle
 from gmcnn.cache import Arrays, cached_arrays, read_only
-from gmcnn.compiled.lanes import FLOAT_LANES, SHORT_LANES
+from gmcnn.compiled.lanes import SHORT_LANES
 from gmcnn.compiled.perfect_hash import PerfectHash, find_keys
 from gmcnn.errors import UserError
 from gmcnn.text.features import (
@@ -19,7 +19,6 @@ from gmcnn.text.features import (
     VALUE_BITS,
     chunk_of_features,
     spread_keys,
-    word_rows,
 )
 
 COMPILED_ARCHITECTURES = ("igm-cnn", "gm-cnn", "text-cnn")
@@ -39,14 +38,6 @@ class ConvolutionTables(NamedTuple):
     bias: np.ndarray  # [label]
 
 
-class MemoryTables(NamedTuple):
-    """An entry is a feature's chunk above VALUE_BITS and its value below; 0 where the model lacks it."""
-
-    rows: np.ndarray  # features.word_rows, with entries in place of keys.
-    pairs: PerfectHash
-    weights: np.ndarray  # [chunk, label], padded to whole lanes.
-
-
 def filters_of(bundle: Bundle) -> str:
     """The starters of one base differ only in the output layer, so they share one copy of the rest."""
     return bundle.manifest.checksums.get(BASE_WEIGHTS, bundle.fingerprint)
@@ -62,13 +53,6 @@ def convolution_tables(bundle: Bundle) -> ConvolutionTables:
         output=read_only(output.reshape(len(output), -1)),
         bias=read_only(bundle.tensor("network.output.bias") * mix + bundle.tensor("mix.bias")),
     )
-
-
-def memory_tables(bundle: Bundle) -> MemoryTables | None:
-    if "memory.keys" not in bundle.tensors:
-        return None
-    arrays = cached_arrays(f"memory-{bundle.fingerprint}", lambda: _memory(bundle))
-    return MemoryTables(arrays["rows"], PerfectHash.from_arrays(arrays), arrays["weights"])
 
 
 def _convolution(bundle: Bundle) -> Arrays:
@@ -131,19 +115,18 @@ def _fold_batch_norm(bundle: Bundle, layer: str) -> tuple[np.ndarray, np.ndarray
     return weight * gain[:, None], (shift - mean) * gain + bias
 
 
-def _memory(bundle: Bundle) -> Arrays:
-    keys, weights = bundle.tensor("memory.keys"), bundle.tensor("memory.weight").astype(np.float32)
-    entries = chunk_of_features(len(keys), len(weights)) << VALUE_BITS | bundle.tensor("memory.values")
-    rows = word_rows(bundle.words).copy()
-    features = find_keys(keys, rows[:, :MAX_INNER])
-    inner = np.where(features >= 0, entries[features], 0)
+def memory_entries(bundle: Bundle) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's chunk above VALUE_BITS and its value below, and the weights as [chunk, label]."""
+    values, weights = bundle.tensor("memory.values"), bundle.tensor("memory.weight").astype(np.float32)
+    entries = chunk_of_features(len(values), len(weights)) << VALUE_BITS | values
+    return entries, weights * bundle.tensor("mix.memory")
+
+
+def index_features(rows: np.ndarray, keys: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, PerfectHash]:
+    """`word_rows` with each key's number in its place, and the same numbers by key for the pairs."""
+    rows, features = rows.copy(), find_keys(keys, rows[:, :MAX_INNER])
+    inner = np.where(features >= 0, numbers[features], 0)
     # Known features move to the front of the row, and the others are not visited.
     rows[:, :MAX_INNER] = np.take_along_axis(inner, np.argsort(inner == 0, axis=1, kind="stable"), axis=1)
     rows[:, INNER_COUNT] = np.count_nonzero(inner, axis=1)
-    return {
-        "rows": rows,
-        **PerfectHash.build(spread_keys(keys), entries)._asdict(),
-        "weights": np.pad(
-            weights * bundle.tensor("mix.memory"), ((0, 0), (0, -weights.shape[1] % FLOAT_LANES))
-        ),
-    }
+    return rows, PerfectHash.build(spread_keys(keys), numbers)

@@ -1,14 +1,22 @@
 """A batch of messages, read into columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
+
+import numpy as np
 
 from gmcnn.posts.columns import ReadOptions
 from gmcnn.posts.flat_batches import FlatBatchReader, as_posts
+from gmcnn.posts.platforms.databases import UNAVAILABLE
+from gmcnn.posts.platforms.flat import FLAT
 from gmcnn.posts.reader import Reader
 from gmcnn.posts.reading import Delete, Post, Reading, Reject
+from gmcnn.posts.shapes import candidates
+from gmcnn.posts.skimming.skimmer import Skimmer
+from gmcnn.text.packing import PackedTexts
 
 
 @dataclass
@@ -16,10 +24,10 @@ class Readings:
     """What gives a result, in order, and the messages that give none."""
 
     ids: list[str | None]
-    texts: list[str]
+    texts: Sequence[str]
     languages: list[str | None] | None = None
     platforms: list[str | None] | None = None
-    posts: Iterable[Reading] = ()  # For details that few need. It can be read only once.
+    posts: Iterable[Reading] = ()  # For details that few need. It can be read only once, and may lack texts.
     fields: list[dict[str, Any]] | None = None  # Only with --keep.
     deletes: list[int] = field(default_factory=list)  # Places in the columns.
     rows: list[int] | None = None  # Each one's message, or None where message i is post i.
@@ -44,10 +52,16 @@ class BatchReader:
     def __init__(self, options: ReadOptions) -> None:
         self._reader = Reader(options)
         self._flat = FlatBatchReader(self._reader)
+        self._skimmer = Skimmer(candidates(frozenset({"idstr"}), "auto", None)[0], options.max_bytes)
+        self._skimmer.read([None])  # Loads the kernel before it is needed.
+
+    @property
+    def _is_shaped(self) -> bool:
+        return bool(self._reader.commonest and self._reader.commonest.shape.format is not FLAT)
 
     def read(self, messages: Sequence[bytes | None], refused: Mapping[int, str] | None = None) -> Readings:
         """`refused` has the reasons for any messages that are already known to be rejects, and are None."""
-        readings = self._read_flat(messages) or self._read_each(messages)
+        readings = (not self._is_shaped and self._read_flat(messages)) or self._read_shaped(messages)
         readings.rejects |= refused or {}
         readings.skips -= len(refused or ())
         if self._reader.unmatched and (posts := len(readings.ids) - len(readings.deletes)):
@@ -65,12 +79,60 @@ class BatchReader:
         )
         return Readings(*posts, posts=as_posts(posts, messages), fields=fields)
 
-    def _read_each(self, messages: Sequence[bytes | None]) -> Readings:
-        read, alike = self._reader.read, self._reader.read_alike(messages) or [None] * len(messages)
-        if all(alike):
-            return Readings.of(alike, self._reader)
+    def _read_shaped(self, messages: Sequence[Any]) -> Readings:
+        """No Python code runs for a post of the topic's usual shape but, at most, that shape's own."""
+        usual, count = self._reader.commonest, len(messages)
+        if usual is None:
+            return self._read_each(messages, [None] * count)
+        if self._skimmer.candidate != usual:
+            self._skimmer = Skimmer(usual, self._reader.options.max_bytes)
+        (plain, posts), format = self._skimmer.read(messages), usual.shape.format
+        plain_rows, ids, texts, languages = plain.columns()
+        other_rows = np.delete(np.arange(count), plain_rows)
+        others = [messages[row] for row in other_rows.tolist()]
+        for place, post in enumerate(posts):
+            if type(post) is Post and post.id and post.text != UNAVAILABLE:
+                post.format, post.source = format, others[place]
+            else:
+                posts[place] = None
+        if 2 * posts.count(None) > count:
+            self._reader.commonest = None
+        rest = self._read_each(others, posts)
+
+        rows = np.append(plain_rows, other_rows if rest.rows is None else other_rows[rest.rows])
+        order = np.argsort(rows, kind="stable")
+        places = order.tolist()
+
+        def merged(own: Iterable[Any], more: Any) -> list[Any]:
+            column = [*own, *more]
+            return list(itemgetter(*places)(column)) if len(ids) and len(rest.ids) else column
+
+        def details() -> Iterator[Reading]:
+            sources = (messages[row] for row in plain_rows.tolist())
+            yield from merged(
+                map(Post, ids, repeat(""), languages, repeat(None), repeat(format), sources), rest.posts
+            )
+
+        return Readings(
+            merged(ids, rest.ids),
+            PackedTexts(texts, rest.texts, order),
+            merged(languages, rest.languages),
+            merged(repeat(format.platform, len(ids)), rest.platforms),
+            details(),
+            list(map(self._reader.kept_fields, details())) if self._reader.options.keep else None,
+            np.argsort(order)[len(ids) :][rest.deletes].tolist() if rest.deletes else [],
+            None if rest.rows is None else rows[order].tolist(),
+            {int(other_rows[row]): reason for row, reason in rest.rejects.items()},
+            rest.skips,
+        )
+
+    def _read_each(self, messages: Sequence[bytes | None], known: list[Any]) -> Readings:
+        """`known` has each message's post, or None where it is yet to be read."""
+        if all(known):
+            return Readings.of(known, self._reader)
+        read = self._reader.read
         by_message = [
-            [post] if post else read(message) for post, message in zip(alike, messages, strict=True)
+            [post] if post else read(message) for post, message in zip(known, messages, strict=True)
         ]
         found = list(chain.from_iterable(by_message))
         if len(found) == len(messages) and set(map(type, found)) == {Post}:

@@ -1,9 +1,7 @@
 """Reads one message. Any bytes give an outcome, never an exception."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -39,12 +37,12 @@ class Reader:
         self.unmatched = options.paths()  # The options' paths that no post has had so far.
         self._has_paths = bool(options.text_field or options.id_field)
         self._usual: Candidate | None = None  # Most topics hold one shape, so the last one is tried first.
-        self._commonest: Candidate | None = None  # The same for a batch. It outlasts a stray message.
+        self.commonest: Candidate | None = None  # The same for a batch. It outlasts a stray message.
 
     def read(self, message: bytes | None) -> list[Reading]:
         """One reading, or several for a page. One bad item rejects it, so that a replay repeats nothing."""
         if message is not None and self._usual and len(message) <= self.options.max_bytes:
-            shape, _, decode = self._usual
+            shape, decode = self._usual.shape, self._usual.decode_alike
             try:
                 reading = shape.read(decode(message))  # type: ignore[misc]
             except UNREADABLE:
@@ -57,30 +55,6 @@ class Reader:
         if len(readings) == 1:
             return readings
         return [reading for reading in readings if reading.outcome == "reject"][:1] or readings
-
-    def read_alike(self, messages: Sequence[Any]) -> list[Any] | None:
-        """A post for each message of the topic's usual shape, and None for each that needs `read`.
-
-        No Python code runs for a post but its shape's own. The whole is None until a shape is known.
-        """
-        if not self._commonest or max(map(len, filter(None, messages)), default=0) > self.options.max_bytes:
-            return None
-        shape, _, decode = self._commonest
-        posts, reads = list[Any](), map(shape.read, map(decode, messages))  # type: ignore[arg-type]
-        while len(posts) < len(messages):
-            try:
-                posts.extend(reads)  # It keeps what it got before a failure, and goes on after it.
-            except (TypeError, *UNREADABLE):
-                posts.append(None)
-        others = 0
-        for row, post in enumerate(posts):
-            if type(post) is Post and post.id and post.text != UNAVAILABLE:
-                post.format, post.source = shape.format, messages[row]
-            else:
-                posts[row], others = None, others + 1
-        if 2 * others > len(posts):
-            self._commonest = None
-        return posts
 
     def read_each(self, message: bytes | None) -> list[Reading]:
         """As `read`, but a bad item costs only itself."""
@@ -143,7 +117,7 @@ class Reader:
         """Tries each shape whose signature the message has."""
         reason, keys = NO_TEXT, node.members.keys()
         for candidate in candidates(SIGNATURE_KEYS.intersection(keys), self.options.format, context.assumed):
-            shape, decode, decode_alike = candidate
+            shape, decode, decode_alike, *_ = candidate
             try:
                 found = shape.read(decode(node.json) if decode else node)
             except msgspec.ValidationError as error:
@@ -156,7 +130,7 @@ class Reader:
                 found.format = shape.format
                 if decode_alike and not (context.depth or self._has_paths) and _is_final(found, shape):
                     self._usual = candidate
-                    self._commonest = self._commonest or (candidate if type(found) is Post else None)
+                    self.commonest = self.commonest or (candidate if type(found) is Post else None)
                 readings = self._finish(found, node, context)
             elif self._has_paths and not found.deleted and self._holds_text(node, found.nodes):
                 break

@@ -46,6 +46,9 @@ class Candidate(NamedTuple):
     decode: Decode | None
     # Decodes the next message in one pass, and fails unless this shape is the first to try on it.
     decode_alike: Decode | None
+    # A message with every key of the first and none of the second is such a one.
+    needed: Set[str]
+    forbidden: Set[str]
 
 
 @lru_cache(1024)
@@ -59,7 +62,7 @@ def candidates(keys: frozenset[str], pinned: str, assumed: str | None) -> list[C
             decode = shape.struct and msgspec.json.Decoder(shape.struct).decode
             forbidden = None if found else _keys_that_rule_out(shapes[:place], keys)
             alike = shape.struct and forbidden and _guarded(shape.struct, signature, forbidden)
-            found.append(Candidate(shape, decode, alike or None))
+            found.append(Candidate(shape, decode, alike or None, signature, forbidden or frozenset()))
     return found
 
 

@@ -1,7 +1,8 @@
 """A batch of strings as one array of code points, so that no later stage needs an object per word."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -28,8 +29,43 @@ class Packed(NamedTuple):
         return keys
 
 
+class PackedTexts(Sequence[str]):
+    """Texts that are packed already, and become strings only for the few who ask."""
+
+    def __init__(self, packed: Packed, more: Sequence[str], order: np.ndarray) -> None:
+        """`order` indexes the packed texts and then the others."""
+        added, self._more, self._places = pack(more), more, order - len(packed.starts)
+        starts, ends = (
+            np.append(own, new + len(packed.codes))[order]
+            for own, new in zip(packed[1:], added[1:], strict=True)
+        )
+        self.packed = Packed(np.append(packed.codes, added.codes) if more else packed.codes, starts, ends)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, row: Any) -> Any:
+        return self._strings[row]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._strings)
+
+    @cached_property
+    def _strings(self) -> list[str]:
+        codes, spans = (
+            self.packed.codes.data,
+            (column.tolist() for column in (self._places, *self.packed[1:])),
+        )
+        return [
+            str(codes[start:end], "utf-32-le") if place < 0 else self._more[place]
+            for place, start, end in zip(*spans, strict=True)
+        ]
+
+
 def pack(texts: Sequence[str]) -> Packed:
     """Packs the first MAX_CHARACTERS of each text."""
+    if type(texts) is PackedTexts:
+        return texts.packed
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     if lengths.max(initial=0) > MAX_CHARACTERS:
         return pack([text[:MAX_CHARACTERS] for text in texts])

@@ -9,6 +9,7 @@ from numba import int64, uint64
 from gmcnn.cache import read_only
 from gmcnn.compiled.jit import inlined, kernel
 from gmcnn.compiled.lanes import prefetch
+from gmcnn.compiled.perfect_hash import request
 from gmcnn.text.lexicon import Lexicon
 from gmcnn.text.respelling import MAX_PARTS, Drafts, respell
 from gmcnn.text.tokenise import Tokens
@@ -93,6 +94,7 @@ def answer_into(
     slots, is_borrowed = cache
     for token in unknown:
         prefetch(slots, _slot_of(tokens.keys[token], slots))
+        request(lexicon.inflections, tokens.keys[token])
     misses = borrowed = 0
     for row, token in enumerate(unknown):
         place = _slot_of(tokens.keys[token], slots)

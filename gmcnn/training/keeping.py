@@ -30,7 +30,6 @@ _QUANTILES = np.linspace(0, 1, 201)
 _TRIAL_TEXTS = [text * times for text in ("今天真开心！", "What a day. ") for times in (1, 3, 7, MAX_PIECES)]
 _POSTS_CHECKED_IN_INT8 = 32
 _LARGEST_INT8_ERROR = 0.5  # Of the logits' own size. Rounding gives about a tenth.
-_READ_FIRST_PIECE_ONLY = ("bert", "roberta", "xlm-roberta", "electra")
 
 
 def keep_teacher(bundle: Bundle, teacher: Teacher, dev: Dataset) -> Bundle:
@@ -97,10 +96,6 @@ def tune(
 def _write_int8_graph(model: Any, file: Path) -> None:
     """The graph takes one post, so it needs no padding and no mask."""
     model.set_attn_implementation("eager")
-    if model.config.model_type in _READ_FIRST_PIECE_ONLY:
-        # So most of the last layer's work, on the other pieces, can be left out.
-        last = model.base_model.encoder.layer[-1].attention.output
-        last.register_forward_pre_hook(lambda _layer, inputs: tuple(states[:, :1] for states in inputs))
     logging.disable(logging.WARNING)  # Both libraries give advice that is meant for a model's author.
     try:
         with warnings.catch_warnings(action="ignore"):

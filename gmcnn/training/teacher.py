@@ -24,7 +24,9 @@ MAX_PIECES = 128
 
 _BATCH_SIZE = 32
 _LEARNING_RATE = 4e-5
+_UPPER_HALF_LEARNING_RATE = 8e-5
 _POSTS_PER_SCORE_FILE = 4096
+_BUILT_LIKE_BERT = ("bert", "roberta", "xlm-roberta", "electra")
 
 
 class Teacher:
@@ -43,7 +45,7 @@ class Teacher:
         self._name, self._texts, self._truth = name, texts, truth
         self._epochs = epochs or (4 if len(texts) < 10_000 else 2)
         self._multi_label, self._device, self._progress = multi_label, torch.device(device), progress
-        self.folder = folder / _digest(name, self._epochs, texts, truth.tobytes())
+        self.folder = folder / _digest(name, self._epochs, self._device.type, texts, truth.tobytes())
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def probabilities(self, texts: Sequence[str], *, temperature: float = 1.0) -> np.ndarray:
@@ -77,7 +79,7 @@ class Teacher:
         inputs = self.tokenizer(
             texts,
             padding=True,
-            pad_to_multiple_of=8,
+            pad_to_multiple_of=4,
             truncation=True,
             max_length=MAX_PIECES,
             return_tensors="pt",
@@ -105,6 +107,10 @@ class Teacher:
             torch.manual_seed(0)
             load = transformers.AutoModelForSequenceClassification.from_pretrained
             model = self._from_hub(load, num_labels=self._truth.shape[1], ignore_mismatched_sizes=True)
+            if model.config.model_type in _BUILT_LIKE_BERT:
+                # Only the first piece is read, so most of the last layer's work can be left out.
+                last = model.base_model.encoder.layer[-1].attention.output
+                last.register_forward_pre_hook(lambda _layer, inputs: tuple(part[:, :1] for part in inputs))
             self._fine_tune(model.to(self._device))
         return model.eval().to(torch.bfloat16 if has_fast_bfloat16(self._device) else torch.float32)
 
@@ -113,9 +119,16 @@ class Teacher:
         batches = [
             rows
             for _ in range(self._epochs)
-            for rows in shuffled_batches(lengths, _BATCH_SIZE, random, sorted_together=16)
+            for rows in shuffled_batches(lengths, _BATCH_SIZE, random, sorted_together=64)
         ]
         model.get_input_embeddings().requires_grad_(False)  # Up to a third of the weights, for no gain.
+        model.train()
+        rate = _LEARNING_RATE
+        if self._device.type == "cpu" and model.config.model_type in _BUILT_LIKE_BERT:
+            # The lower layers have least to learn, and leaving them alone saves a third of the work.
+            layers, rate = model.base_model.encoder.layer, _UPPER_HALF_LEARNING_RATE
+            for part in (model.base_model.embeddings, *layers[: len(layers) // 2]):
+                part.eval().requires_grad_(False)
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         optimiser = torch.optim.AdamW(weights, fused=True)
         checkpoint, done = self.folder / "checkpoint.pt", 0
@@ -125,12 +138,11 @@ class Teacher:
             optimiser.load_state_dict(state["optimiser"])
             done = state["steps"]
             log.info("Resuming the teacher after step %d of %d", done, len(batches))
-        model.train()
         saved_at = time.monotonic()
         for step, rows in enumerate(batches[done:], done + 1):
             torch.manual_seed(step)  # So that a resumed run drops the same units.
             share = step / (len(batches) + 1)
-            optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(share / 0.06, (1 - share) / 0.94)
+            optimiser.param_groups[0]["lr"] = rate * min(share / 0.06, (1 - share) / 0.94)
             targets = torch.from_numpy(self._truth[rows]).float().to(self._device)
             logits = self._forward(model, [self._texts[row] for row in rows])
             loss_of(logits, targets, multi_label=self._multi_label).backward()

@@ -46,7 +46,7 @@ def check(rig):
         Tagger(ModelSettings(model=[str(folder)], device="cpu", second_opinion=rig.second_opinion))
         for folder in rig.models_served
     ]
-    decode = msgspec.json.Decoder(Result[msgspec.Raw]).decode
+    decode = msgspec.json.Decoder(Result).decode
     results, letters = (np.zeros(rig.load.sent, int) for _ in range(2))
     newest, checksums = defaultdict(lambda: -1), defaultdict(int)
     out_of_order = wrong_tags = 0

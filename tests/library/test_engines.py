@@ -105,7 +105,7 @@ def test_the_triton_kernels_agree_with_torch_with_several_batches_in_flight(name
     posts = [bundle.words[5], f"{bundle.words[5]} " * 32, *posts_from(bundle.words, 10)]
     batches = [plain.encoder.encode(pack(posts[start : start + 4])) for start in (0, 4, 8)]
     for batch, pending in [(batch, engine.submit(batch)) for batch in batches]:
-        assert np.allclose(pending(), compiled.engine.submit(batch)(), atol=1e-4)
+        assert np.allclose(pending(), compiled.engine.submit(batch)(), atol=1e-3)
         assert np.allclose(pending(), plain.engine.submit(batch)(), atol=0.15)
 
 

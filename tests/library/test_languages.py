@@ -1,7 +1,5 @@
 """The sentences here are model-written."""
 
-import json
-
 import msgspec
 import numpy as np
 import pytest
@@ -61,7 +59,7 @@ def given(tagger, text, **said):
     """The post's tags, each as its task and the language of the model that gave it."""
     languages = {model.fingerprint: model.classifier.languages[0] for model in tagger.models}
     tags = tagger.submit([text], **{key: [value] for key, value in said.items()})().tags[0]
-    return [f"{tag['task']}:{languages[tag['model']]}" for tag in map(json.loads, map(bytes, tags))]
+    return [f"{tag.task}:{languages[tag.model]}" for tag in tags]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +102,8 @@ def test_a_post_with_no_tag_says_why(tagger, serve):
     assert [bool(tags) for tags in tagged.tags] == [True] + [False] * len(reasons)
     strict = serve(("twitter-sentiment", "tone"), min_score=1)
     assert strict.submit([SENTENCES["en"]])().reasons == {0: NO_LABEL}
-    assert strict.submit([])()[:3] == ([], {}, [])
+    nothing = strict.submit([])()
+    assert (nothing.tags, nothing.reasons, nothing.truncated) == ([], {}, [])
 
 
 def test_only_posts_over_the_limit_are_marked_as_cut(tagger):

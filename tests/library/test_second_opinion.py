@@ -89,7 +89,7 @@ def test_with_several_labels_a_post_is_as_sure_as_its_closest_call():
 def test_the_worker_asks_only_the_models_that_keep_a_teacher(folder):
     settings = ModelSettings(model=["twitter-sentiment", str(folder)], second_opinion=0.5, device="cpu")
     texts = ["Это сообщение написано по-русски", *TEXTS]
-    served = Tagger(settings, encoded=False).submit(texts)().tags
+    served = Tagger(settings).submit(texts)().tags
     assert [[(tag.label, tag.score) for tag in tags if tag.task == "mood"] for tags in served] == list(
         map(list, gmcnn.load(folder, second_opinion=0.5).classify(texts))
     )

@@ -293,7 +293,7 @@ def test_the_usual_shapes_take_the_quick_paths(monkeypatch, message, options):
     reader.read([encoded(message)])
     monkeypatch.delattr(Reader, "read_each")
     readings = reader.read([encoded(message)])
-    assert (readings.ids, readings.texts) == (["1"], ["a"])
+    assert (readings.ids, list(readings.texts)) == (["1"], ["a"])
 
 
 def test_dotted_paths_and_pinned_formats():

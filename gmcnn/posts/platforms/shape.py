@@ -1,7 +1,7 @@
 """What a platform's file provides."""
 
 from collections.abc import Callable, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -20,6 +20,20 @@ class Inner(Struct, gc=False):
     id: str | None = None  # For a post that has none.
 
 
+class Shortcut(NamedTuple):
+    """Where `read` finds the usual post, so that a kernel can take it. Paths have spaces between them.
+
+    It holds for a message with none of the struct's other members, and with neither of the marks in its text.
+    Of several paths, the first that the message has counts.
+    """
+
+    ids: str = ""
+    texts: str = ""
+    languages: str = ""
+    unread: str = ""
+    marks: str = "&&"
+
+
 class Shape:
     """A kind of message. It is tried on one that has every key of one of its `signatures`.
 
@@ -35,9 +49,11 @@ class Shape:
         struct: type[Struct] | None = None,
         *,
         keys: str = "",
+        shortcut: Shortcut | None = None,
     ) -> None:
         """Keys have spaces between them, and signatures have commas."""
         self.format, self.read, self.struct = format, read, struct
+        self.shortcut = shortcut or Shortcut()
         self.signatures = [frozenset(signature.split()) for signature in signatures.split(",")]
         self.is_closed = bool(struct and struct.__struct_config__.forbid_unknown_fields)
         self.keys = frozenset(keys.split()).union(*self.signatures)

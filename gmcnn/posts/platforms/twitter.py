@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from gmcnn.posts.node import Node
 from gmcnn.posts.platforms.markup import unescape
-from gmcnn.posts.platforms.shape import Id, Inner, Shape, holds, id_text
+from gmcnn.posts.platforms.shape import Id, Inner, Shape, Shortcut, holds, id_text
 from gmcnn.posts.reading import Delete, Format, Post, Skip
 
 TWITTER = Format("twitter", "twitter", author=("user.id_str", "user.id"), time=("created_at", "date"))
@@ -93,6 +93,14 @@ def read_webhook(node: Node) -> Inner | Skip | None:
     return None if node.members.keys().isdisjoint(_OTHER_WEBHOOKS.split()) else Skip(reason="not a post")
 
 
+_TEXTS = ("extended_tweet.full_text", "full_text", "text")
+_SHORTCUT = Shortcut(
+    ids="id_str id",
+    texts=" ".join([*(f"retweeted_status.{path}" for path in _TEXTS), *_TEXTS]),
+    languages="lang",
+    unread="retweeted_status.id_str retweeted_status.id retweeted_status.lang",
+)
+
 POSTS = [
     Shape(TWITTER, "rawContent", read_scraped, Scraped),
     Shape(
@@ -100,6 +108,7 @@ POSTS = [
         "id_str, full_text, extended_tweet, retweeted_status lang, retweeted_status entities",
         read_tweet,
         Tweet,
+        shortcut=_SHORTCUT,
     ),
     Shape(TWITTER, "text retweeted_status", read_retweet, Tweet),
 ]

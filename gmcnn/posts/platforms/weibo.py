@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 from datetime import timedelta, timezone
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Raw, Struct, json
 
 from gmcnn.posts.node import Node
 from gmcnn.posts.platforms.markup import HAS_TAGS, to_text, unescape
-from gmcnn.posts.platforms.shape import Id, Inner, Shape, holds, id_text
+from gmcnn.posts.platforms.shape import Id, Inner, Shape, Shortcut, holds, id_text
 from gmcnn.posts.reading import Format, Post
 
 CHINA = timezone(timedelta(hours=8))
@@ -40,6 +40,10 @@ class Status(Struct, gc=False, rename={"long_text": "longText", "long_text_conte
     # The original of a repost is read only when the repost has no words of its own.
     retweeted_status: Raw = Raw()
     retweet: Raw = Raw()
+    ALIKE: ClassVar = (
+        "retweeted_status",
+        "retweet",
+    )  # Their members are of use only where this struct's are.
 
 
 class Addition(Struct, gc=False, forbid_unknown_fields=True):
@@ -131,6 +135,9 @@ POSTS = [
         "text mid user, text mid raw_text",
         read_status,
         Status,
+        shortcut=Shortcut(
+            "idstr id", "longText.longTextContent longTextContent text_raw raw_text text", marks="&<"
+        ),
     ),
 ]
 # Twitter has these keys too, so its own signatures go first.

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct, json
 
 from gmcnn.posts.node import Node
 from gmcnn.posts.platforms.markup import unescape
-from gmcnn.posts.platforms.shape import Id, Inner, Shape, holds, id_text
+from gmcnn.posts.platforms.shape import Id, Inner, Shape, Shortcut, holds, id_text
 from gmcnn.posts.reading import Delete, Format, Post, Skip
 
 X = Format("x", "twitter", author=("author_id", "author.id"))
@@ -144,12 +144,21 @@ POSTS = [
         "text author_id conversation_id, text author_id public_metrics",
         read_post,
         Item,
+        shortcut=Shortcut("id", "text", "lang"),
     ),
     Shape(X, _REFERENCES, read_repost),
 ]
 ASSUMED = Shape(X, "text", read_post, Item)
 ENVELOPES = [
-    Shape(replace(X, post="data"), "data", read_frame, Frame),
+    Shape(
+        replace(X, post="data"),
+        "data",
+        read_frame,
+        Frame,
+        shortcut=Shortcut(
+            "data.id", "data.text", "data.lang", unread="includes errors matching_rules __twarc"
+        ),
+    ),
     Shape(X, "event_type event_uuid payload", read_activity, keys="filter tag includes"),
     Shape(X, _COMPLIANCE.replace(" ", ","), read_compliance),
     Shape(X, "id action reason created_at", read_batch_result),

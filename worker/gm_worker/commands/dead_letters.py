@@ -78,7 +78,7 @@ def replay(
     """
     from gm_worker.streaming.routes import check_routes
     from gm_worker.streaming.tagging_stage import TaggingStage
-    from gm_worker.tagging.tagger import Tagger
+    from gm_worker.tagging.tagger import Tagger, warm_up
 
     stream, stop, observer = settings.stream, StopRequest(), Observer()
     letters, source = stream.output.dead_letters, stream.input.input_topic
@@ -86,8 +86,7 @@ def replay(
     tagger = Tagger(settings.models)
     check_routes(stream.output.routes, tagger.models)
     unframe = open_unframer(stream.input)
-    for model in tagger.models:
-        model.warm_up()
+    warm_up(tagger.models)
 
     def make_stage(client: Client, topic: TopicState) -> ReplayStage:
         return ReplayStage(source, TaggingStage(settings, tagger, observer, unframe, client, topic))

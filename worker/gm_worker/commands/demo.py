@@ -31,7 +31,7 @@ def command() -> None:
     from gm_worker.files.prediction import Predictions
     from gm_worker.settings.models import ModelSettings
     from gm_worker.tagging.results import Result
-    from gm_worker.tagging.tagger import Tagger, TaskTag
+    from gm_worker.tagging.tagger import Tagger
 
     texts = islice(cycle(SAMPLE_POSTS), _MESSAGES)
     messages = [msgspec.json.encode({"id": str(number), "text": text}) for number, text in enumerate(texts)]
@@ -39,7 +39,7 @@ def command() -> None:
     by_id = {msgspec.json.decode(result, type=Result).id: result for result in results}
     samples = [by_id[str(number)] for number in range(len(SAMPLE_POSTS))]
     if is_terminal():
-        shown = [msgspec.json.decode(sample, type=Result[TaskTag]) for sample in samples]
+        shown = [msgspec.json.decode(sample, type=Result) for sample in samples]
         print_predictions(Predictions(shown, list(SAMPLE_POSTS)))
     else:
         sys.stdout.buffer.writelines(sample + b"\n" for sample in samples)

@@ -17,7 +17,7 @@ from gm_worker.settings.worker import Settings
 from gm_worker.streaming.bookmarks import committed_offsets
 from gm_worker.streaming.routes import check_routes
 from gm_worker.streaming.topics import existing_topic
-from gm_worker.tagging.tagger import Tagger
+from gm_worker.tagging.tagger import Tagger, warm_up
 from gm_worker.tagging.vocabulary_cache import check_redis
 from gmcnn.bundle import DEFAULT_STARTERS
 from gmcnn.engines.devices import choose_device
@@ -124,7 +124,7 @@ def _ping_redis(url: str) -> str:
 
 def _load_model(name: str, device: str) -> str:
     (model,) = Tagger(ModelSettings(model=[name], device=device)).models
-    model.warm_up()
+    warm_up([model])
     return f"{name}: {model}"
 
 

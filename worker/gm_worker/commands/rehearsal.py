@@ -11,7 +11,7 @@ from gm_worker.process.runner import open_stream, tagging_job
 from gm_worker.settings.worker import Settings
 from gm_worker.streaming.tagging_stage import TaggingStage
 from gm_worker.streaming.work import Observer, Tally
-from gm_worker.tagging.tagger import Tagger
+from gm_worker.tagging.tagger import Tagger, warm_up
 
 # The mock broker has four partitions a topic and keeps 5 MiB of each, of the results too.
 MAX_BYTES = 14 << 20
@@ -65,8 +65,7 @@ def rehearse(messages: Sequence[bytes], tagger: Tagger, options: dict[str, Any])
     for number, message in enumerate(messages):
         host.produce(_INPUT, message, partition=number % _PARTITIONS)
     host.flush(30)
-    for model in tagger.models:
-        model.warm_up()
+    warm_up(tagger.models)
     stopwatch = Stopwatch()
     job = tagging_job(settings.stream, partial(TaggingStage, settings, tagger, stopwatch, None))
     open_stream(settings.stream.connection, job, worker_id="rehearsal", observer=stopwatch).run(lambda: False)

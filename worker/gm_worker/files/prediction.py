@@ -25,7 +25,7 @@ class Predictor:
     def __init__(
         self, models: ModelSettings, reader: Reader, *, explain: bool, included: Sequence[str] = ()
     ) -> None:
-        self.tagger = Tagger(models, encoded=False)
+        self.tagger = Tagger(models)
         self._reader, self._should_explain, self._included = reader, explain, included
 
     def predict(self, rows: Iterable[Row], file: str | None) -> Iterator[Predictions]:
@@ -39,8 +39,8 @@ class Predictor:
             tagged.reasons.update(
                 (place, row.reading.reason) for place, row in enumerate(batch) if row.reading.reason
             )
-            results = list(
-                assemble(readings, tagged, (FileSource(file, row.number) for row in batch), self._included)
+            results = assemble(
+                readings, tagged, (FileSource(file, row.number) for row in batch), self._included
             )
             for result, text in zip(results, readings.texts, strict=True) if self._should_explain else ():
                 result.explanation = [self._explain(text[:MAX_CHARACTERS], tag) for tag in result.tags]

@@ -15,7 +15,7 @@ from gm_worker.streaming.routes import check_routes
 from gm_worker.streaming.tagging_stage import TaggingStage
 from gm_worker.streaming.work import Observer
 from gm_worker.tagging.swapping import ModelWatcher
-from gm_worker.tagging.tagger import ServedModel, Tagger
+from gm_worker.tagging.tagger import ServedModel, Tagger, warm_up
 from gmcnn.posts.reading import OUTCOMES
 
 log = logging.getLogger(__name__)
@@ -41,14 +41,15 @@ def serve(
 
         redis = RedisLink(settings.service.redis.get_secret_value())
 
-    def prepare(model: ServedModel, models: Sequence[ServedModel]) -> None:
+    def prepare(new: Sequence[ServedModel], models: Sequence[ServedModel]) -> None:
         check_routes(stream.output.routes, models)
-        model.warm_up()
-        if redis and model.classifier:
-            redis.attach(model.classifier.encoder)
+        warm_up(new)
+        for model in new:
+            if redis and model.classifier:
+                redis.attach(model.classifier.encoder)
 
+    prepare(tagger.models, tagger.models)
     for model in tagger.models:
-        prepare(model, tagger.models)
         log.info("Serving %s", model)
     gc.freeze()  # Spares each collection a walk over numba's and the models' objects.
 

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from itertools import repeat
 
-import msgspec
 import numpy as np
 
 from gm_worker.kafka.contract import Batch, Client, Outgoing, TopicState, Unframe
@@ -14,11 +13,9 @@ from gm_worker.streaming.dead_letters import carried_headers, dead_letters, reco
 from gm_worker.streaming.routes import Router
 from gm_worker.streaming.topics import Destination, prepare_dead_letters, prepare_output
 from gm_worker.streaming.work import Observer, Tally, Work
-from gm_worker.tagging.results import Source, assemble
+from gm_worker.tagging.encoding import encode_results
 from gm_worker.tagging.tagger import Tagged, Tagger
 from gmcnn.posts.batches import BatchReader, Readings
-
-_encode = msgspec.json.Encoder().encode
 
 
 class TaggingStage:
@@ -40,6 +37,7 @@ class TaggingStage:
         self._router = Router(outputs.routes, client, source)
         self.destinations = [self._output, self._dead_letters, *self._router.destinations]
         self.batches_in_flight = int(any(model.device != "cpu" for model in tagger.models))
+        self._results(Batch(), Readings([], []), tagger.submit([])())  # Loads the kernel before it is needed.
 
     @property
     def slowest_post_s(self) -> float:
@@ -98,8 +96,7 @@ class TaggingStage:
 
     def _results(self, posts: Batch, readings: Readings, tagged: Tagged) -> Batch:
         """Each post's record, with its result as the value."""
-        sources = map(Source, repeat(self._input_topic), posts.partitions, posts.offsets, posts.timestamps)
-        values = list(map(_encode, assemble(readings, tagged, sources, self._included)))
+        values = encode_results(readings, tagged, self._input_topic, posts, self._included)
         return replace(posts, values=values, headers=carried_headers(posts.headers))  # type: ignore[arg-type]
 
 

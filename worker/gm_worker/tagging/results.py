@@ -1,17 +1,14 @@
-"""A post's result, assembled in one place for topics and files."""
+"""What a post's result holds, for topics and files."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from msgspec import Raw, Struct
 
 from gm_worker.tagging.included import included_fields
-from gm_worker.tagging.tagger import Tagged
+from gm_worker.tagging.tagger import Tagged, TaskTag
 from gmcnn.posts.batches import Readings
-
-AnyTag = TypeVar("AnyTag")  # A TaskTag, or its JSON as Raw.
-Value = TypeVar("Value")
 
 
 class Source(Struct, gc=False):
@@ -26,9 +23,9 @@ class FileSource(Struct, gc=False):
     row: int
 
 
-class Result(Struct, Generic[AnyTag], gc=False, omit_defaults=True):
+class Result(Struct, gc=False, omit_defaults=True):
     id: str | None
-    tags: Sequence[AnyTag]
+    tags: Sequence[TaskTag]
     source: Any
     deleted: bool = False
     fields: dict[str, Raw | None] | None = None
@@ -38,26 +35,25 @@ class Result(Struct, Generic[AnyTag], gc=False, omit_defaults=True):
     explanation: Any = None
 
 
+Oddity = tuple[bool, str | None, bool]  # A result's `deleted`, `reason` and `truncated`.
+USUAL: Oddity = (False, None, False)
+
+
+def oddities(readings: Readings, tagged: Tagged) -> dict[int, Oddity]:
+    """For the few results that are not USUAL."""
+    odd = {row: (False, reason, False) for row, reason in tagged.reasons.items()}
+    odd |= {row: (False, tagged.reasons.get(row), True) for row in tagged.truncated}
+    return odd | dict.fromkeys(readings.deletes, (True, None, False))
+
+
 def assemble(
     readings: Readings, tagged: Tagged, sources: Iterable[Any], included: Sequence[str]
-) -> Iterator[Result]:
-    """Lazily, so that a caller who encodes each result at once reuses the memory of the last."""
-    count, deletes = len(readings.ids), dict.fromkeys(readings.deletes, True)
-    return map(
-        Result,
-        readings.ids,
-        tagged.tags,
-        sources,
-        _column(deletes, False, count),
-        readings.fields or repeat(None),
-        _column(tagged.reasons | dict.fromkeys(deletes), None, count),
-        _column(dict.fromkeys(tagged.truncated, True), False, count),
-        included_fields(included, readings, tagged) if included else repeat(None),
-    )
-
-
-def _column(exceptions: Mapping[int, Value], usual: Value, count: int) -> list[Value]:
-    column = [usual] * count
-    for place, value in exceptions.items():
-        column[place] = value
-    return column
+) -> list[Result]:
+    """As objects. `encoding` gives the same as JSON."""
+    posts = included_fields(included, readings, tagged) if included else repeat(None)
+    deleted, reason, truncated = map(repeat, USUAL)
+    fields = readings.fields or repeat(None)
+    results = list(map(Result, readings.ids, tagged.tags, sources, deleted, fields, reason, truncated, posts))
+    for row, oddity in oddities(readings, tagged).items():
+        results[row].deleted, results[row].reason, results[row].truncated = oddity
+    return results

@@ -12,8 +12,8 @@ log = logging.getLogger(__name__)
 
 CHECK_EVERY_S = 1.0
 
-# Readies a model to serve among these others, or raises.
-Prepare = Callable[[ServedModel, Sequence[ServedModel]], None]
+# Readies new models to serve as part of the second list, or raises.
+Prepare = Callable[[Sequence[ServedModel], Sequence[ServedModel]], None]
 
 
 class ModelWatcher:
@@ -56,7 +56,7 @@ class ModelWatcher:
                     f"Train it with --task {old.task}, or restart the worker to change tasks."
                 )
             models = (*self._tagger.models[:place], new, *self._tagger.models[place + 1 :])
-            self._prepare(new, models)
+            self._prepare([new], models)
         except Exception as error:  # Whatever is wrong with the new model, the old one still works.
             log.error("Still serving %s: %s", old.fingerprint, error)
             self._count("model_load_failures")

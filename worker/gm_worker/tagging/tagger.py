@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from gm_worker.settings.models import ModelSettings
 from gmcnn.bundle import DEFAULT_STARTERS, MANIFEST, SHOWN_DIGITS, WEIGHTS, locate
@@ -27,13 +26,13 @@ class TaskTag(Struct, frozen=True, gc=False):
 
 
 class ServedModel:
-    def __init__(self, name: str, model: Model, state: object, *, encoded: bool) -> None:
+    def __init__(self, name: str, model: Model, state: object) -> None:
         """`state` is what `stored_state` gave before the model was read."""
-        self.name, self.model, self.stored_state, self.encoded = name, model, state, encoded
+        self.name, self.model, self.stored_state = name, model, state
         self.classifier = model if isinstance(model, Classifier) else None
         self.device = self.classifier.device if self.classifier else "cpu"
         self.task, self.fingerprint = model.task, model.fingerprint[:SHOWN_DIGITS]
-        self.tag_table = tag_table(model, _encoded_tag if encoded else TaskTag)
+        self.tag_table = tag_table(model, TaskTag)
 
     def __str__(self) -> str:
         how = f"with the {self.classifier.engine.name} engine" if self.classifier else "from a list of terms"
@@ -42,16 +41,13 @@ class ServedModel:
     def reloaded(self) -> "ServedModel":
         opinion, state = self.classifier and self.classifier.second_opinion, stored_state(self.name)
         (model,) = load_models([self.name], self.device, opinion.share if opinion else 0)
-        return ServedModel(self.name, model, state, encoded=self.encoded)
+        return ServedModel(self.name, model, state)
 
-    def warm_up(self) -> None:
-        """Loads every kernel so that the first real batch is not slow."""
-        posts = [
-            "今天天气真好[哈哈]",
-            "What a goooood day #notaknownhashtagzq",
-            "Le train est encore en retard",
-        ]
-        ModelSet([self.model]).classify(posts)
+
+def warm_up(models: Sequence[ServedModel]) -> None:
+    """Loads every kernel, and the tables that the models share, so that the first real batch is not slow."""
+    posts = ["今天天气真好[哈哈]", "What a goooood day #notaknownhashtagzq", "Le train est encore en retard"]
+    ModelSet([served.model for served in models]).classify(posts)
 
 
 def stored_state(name: str) -> object:
@@ -65,16 +61,15 @@ def stored_state(name: str) -> object:
         return None
 
 
-def _encoded_tag(*fields: Any, model: str) -> Raw:
-    return Raw(msgspec.json.encode(TaskTag(*fields, model=model)))  # type: ignore[misc]
-
-
 class Tagged(NamedTuple):
-    tags: list[tuple[Any, ...]]  # Each a TaskTag, or its JSON as Raw where the tagger is `encoded`.
     reasons: dict[int, str]  # Why there is no tag, for each post that has none.
     truncated: list[int]  # The posts of which only the first MAX_CHARACTERS were read.
     models: Sequence[ServedModel]
     tagging: Tagging
+
+    @property
+    def tags(self) -> list[tuple[TaskTag, ...]]:
+        return self.tagging.tags([model.tag_table for model in self.models])
 
     def label_counts(self) -> Counter[tuple[str, str]]:
         """By task and label."""
@@ -86,7 +81,7 @@ class Tagged(NamedTuple):
         return counts
 
     def has_tag(self, task: str, label: str) -> np.ndarray:
-        found = np.zeros(len(self.tags), bool)
+        found = np.zeros(len(self.tagging.tokens.offsets) - 1, bool)
         for place, (labels, rows, picks) in self.tagging.picked.items():
             if self.models[place].task == task and label in labels:
                 # Under --top-k a post lists labels that it does not have.
@@ -96,15 +91,13 @@ class Tagged(NamedTuple):
 
 
 class Tagger:
-    def __init__(self, settings: ModelSettings, *, encoded: bool = True) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._top_k, self._floors = settings.top_k, settings.floors
         names = list(dict.fromkeys(settings.model or DEFAULT_STARTERS))
         states = list(map(stored_state, names))
         loaded = load_models(names, settings.device, settings.second_opinion)
         # Replaced whole, by another thread, when a model is swapped.
-        self.models = tuple(
-            ServedModel(*parts, encoded=encoded) for parts in zip(names, loaded, states, strict=True)
-        )
+        self.models = tuple(map(ServedModel, names, loaded, states))
         ModelSet(loaded).check_min_score(self._floors)
 
     @property
@@ -131,7 +124,6 @@ class Tagger:
 
         def finish() -> Tagged:
             tagging = started()
-            tags = tagging.tags([model.tag_table for model in models])
-            return Tagged(tags, tagging.reasons(), truncated, models, tagging)
+            return Tagged(tagging.reasons(), truncated, models, tagging)
 
         return finish
