@@ -1,5 +1,8 @@
 """A JSON string's code points."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 from numba import int64, uint64
 
@@ -11,15 +14,28 @@ _ESCAPED = np.arange(256, dtype=np.uint8)
 _ESCAPED[list(b"bfnrt")] = list(b"\b\f\n\r\t")
 
 
+class Marks(NamedTuple):
+    """Two ASCII characters that call for more care, unless a space follows or they begin a known spelling."""
+
+    first: int
+    second: int
+    spellings: np.ndarray  # For each: its bytes as a number, how many they are, and the character they mean.
+
+    @classmethod
+    def of(cls, marks: str, meanings: Mapping[str, str]) -> "Marks":
+        rows = [(int.from_bytes(key.encode(), "little"), len(key), ord(one)) for key, one in meanings.items()]
+        return cls(ord(marks[0]), ord(marks[-1]), np.array(rows, np.int64).reshape(-1, 3))
+
+
 @inlined
 def decode_string(
-    json: np.ndarray, at: int, end: int, marks: tuple[int, int], codes: np.ndarray, size: int
+    json: np.ndarray, at: int, end: int, marks: Marks, codes: np.ndarray, size: int
 ) -> tuple[int, bool]:
     """Appends what lies between a string's quotes, whose syntax has been checked. It spoils a block more.
 
-    Returns the new size, or 0 for bad UTF-8, and whether it has one of two ASCII `marks`.
+    Returns the new size, or 0 for bad UTF-8, and whether a mark is left.
     """
-    first, second = marks
+    first, second, spellings = marks
     is_marked = False
     while at < end:
         code = byte_at(json, at)
@@ -27,9 +43,12 @@ def decode_string(
             code, length = _from_utf_8(json, at)
             if not length:
                 return 0, False
-        elif (code == BACKSLASH) | (code == first) | (code == second):
-            code, length = _from_escape(json, at) if code == BACKSLASH else (code, 1)
+        elif code == BACKSLASH:
+            code, length = _from_escape(json, at)
             is_marked |= (code == first) | (code == second)
+        elif (code == first) | (code == second):
+            code, length = _from_spelling(json, at, spellings)
+            is_marked |= length == 1 and byte_at(json, at + 1) != ord(" ")
         else:
             others = bytes_within(json, at, 0x80, 0xFF) | bytes_within(json, at, BACKSLASH, BACKSLASH)
             others |= bytes_within(json, at, first, first) | bytes_within(json, at, second, second)
@@ -40,6 +59,14 @@ def decode_string(
         codes[uint64(size)] = code
         at, size = at + length, size + 1
     return size, is_marked
+
+
+@inlined
+def _from_spelling(json: np.ndarray, at: int, spellings: np.ndarray) -> tuple[int, int]:
+    for row in range(len(spellings)):
+        if eight_bytes(json, at) & ((1 << 8 * spellings[row, 1]) - 1) == spellings[row, 0]:
+            return spellings[row, 2], spellings[row, 1]
+    return byte_at(json, at), 1
 
 
 @inlined

@@ -31,9 +31,10 @@ class PostLanguages:
         self, tokens: Tokens, tokeniser: Tokeniser, stated: PerPost = None, platforms: PerPost = None
     ) -> None:
         count = len(tokens.offsets) - 1
-        columns = (
-            np.fromiter(map(column_of, stated), np.int8, count) if stated else np.full(count, -1, np.int8)
-        )
+        if stated and stated.count(stated[0]) < count:
+            columns = np.fromiter(map(column_of, stated), np.int8, count)
+        else:
+            columns = np.full(count, column_of(stated[0] if stated else None), np.int8)
         self.parts = parts = identify(tokens, tokeniser.language_table, columns)
         # Any model can read emoji alone. The post's language, or else its platform, says which is fittest.
         rows = np.flatnonzero(parts.possible[:, 0] == ANY_LANGUAGE)

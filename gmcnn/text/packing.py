@@ -1,7 +1,6 @@
 """A batch of strings as one array of code points, so that no later stage needs an object per word."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,21 +44,14 @@ class PackedTexts(Sequence[str]):
         return len(self._places)
 
     def __getitem__(self, row: Any) -> Any:
-        return self._strings[row]
+        if self._places[row] >= 0:
+            return self._more[self._places[row]]
+        return str(self.packed.codes[self.packed.starts[row] : self.packed.ends[row]].data, "utf-32-le")
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._strings)
-
-    @cached_property
-    def _strings(self) -> list[str]:
-        codes, spans = (
-            self.packed.codes.data,
-            (column.tolist() for column in (self._places, *self.packed[1:])),
-        )
-        return [
-            str(codes[start:end], "utf-32-le") if place < 0 else self._more[place]
-            for place, start, end in zip(*spans, strict=True)
-        ]
+        joined = str(self.packed.codes.data, "utf-32-le")
+        spans = zip(*(column.tolist() for column in (self._places, *self.packed[1:])), strict=True)
+        return (joined[start:end] if place < 0 else self._more[place] for place, start, end in spans)
 
 
 def pack(texts: Sequence[str]) -> Packed:

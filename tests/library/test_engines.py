@@ -12,7 +12,11 @@ import torch
 import gmcnn
 from gmcnn.bundle import Bundle, starter_names
 from gmcnn.classifier import Classifier
+from gmcnn.engines.choice import submit_together
+from gmcnn.engines.cpu_memory import MemoryBranch
 from gmcnn.engines.splitting import submit_in_halves_if_needed
+from gmcnn.models.memory import Memory
+from gmcnn.text.features import word_rows
 from gmcnn.text.packing import pack
 from tests.samples import labelled_posts, varied_posts
 
@@ -38,6 +42,32 @@ def test_scores_are_identical_alone_and_in_any_batch(name):
     together = model.scores(posts)
     assert np.array_equal(together, np.concatenate([model.scores([post]) for post in posts]))
     assert np.array_equal(together, model.scores(posts[::-1])[::-1])
+
+
+@pytest.mark.parametrize("platform", ["weibo", "twitter"])
+def test_starters_score_together_exactly_as_they_do_alone(platform):
+    names = [name for name in starter_names() if name.startswith(platform)]
+    models, words = gmcnn.load(names).models, Bundle.load(names[0]).words
+    posts = [*posts_from(words, 600), " ".join(words[3:900]), words[9] * 500]
+    encoded = models[0].encoder.encode(pack(posts))
+    together = submit_together([model.engine for model in models], encoded)
+    for model, logits in zip(models, together, strict=True):
+        assert np.array_equal(logits(), model.engine.submit(encoded)())
+
+
+@pytest.mark.parametrize("chunks", [1, 4, 3000, 80_000])
+def test_the_compiled_memory_pools_as_the_plain_one_does(chunks):
+    bundle = Bundle.load("weibo-emotion")
+    keys, values = bundle.tensor("memory.keys"), bundle.tensor("memory.values")
+    weight = np.random.default_rng(0).normal(size=(chunks, 6)).astype(np.float16)
+    changed = Bundle.assemble(bundle.manifest, bundle.words, {**bundle.tensors, "memory.weight": weight})
+    encoded = gmcnn.load("weibo-emotion").encoder.encode(
+        pack([*varied_posts(300), "".join(bundle.words[3:900])])
+    )
+    logits = np.zeros((301, 6), np.float32)
+    MemoryBranch.of(changed).add_to(logits, encoded)
+    expected = Memory(word_rows(bundle.words), keys, values, weight).logits(encoded)
+    assert np.abs(logits / bundle.tensor("mix.memory") - expected).max() < 0.005
 
 
 def test_serving_does_not_import_torch():

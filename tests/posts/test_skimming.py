@@ -28,7 +28,18 @@ PLAIN = {
     "x post": {"id": "3", "text": "Hello", "edit_history_tweet_ids": ["3"], "author": USER},
     "x frame": {"data": {"id": "4", "text": "Hello", "lang": "en"}, "includes": {"users": [USER]}},
 }
-KEYS = ["id", "id_str", "idstr", "text", "full_text", "text_raw", "raw_text", "lang", "extended_tweet", "data"]
+KEYS = [
+    "id",
+    "id_str",
+    "idstr",
+    "text",
+    "full_text",
+    "text_raw",
+    "raw_text",
+    "lang",
+    "extended_tweet",
+    "data",
+]
 KEYS += ["note_tweet", "note_post", "retweeted_status", "retweet", "longText", "longTextContent", "content"]
 KEYS += ["deleted", "type", "referenced_tweets", "includes", "other"]
 VALUES = [
@@ -49,6 +60,7 @@ VALUES = [
     "转发微博",
     UNAVAILABLE,
 ]
+VALUES += ["&lt;3 & &amp;gt;", "a < b &#39;", "&copy;", "&", "<a href=x>b</a>"]
 VALUES += ["a" * 1999, "好" * 2001, "\ud83d", "\0", {"text": "inner"}, {"full_text": "whole"}, TWEET, STATUS]
 JUNK = [
     *(bytes([byte]) for byte in b'"\\,:{}[] \n\t\x0001-+.eEu\x80\xc0\xe4\xff'),

@@ -23,7 +23,7 @@ class Inner(Struct, gc=False):
 class Shortcut(NamedTuple):
     """Where `read` finds the usual post, so that a kernel can take it. Paths have spaces between them.
 
-    It holds for a message with none of the struct's other members, and with neither of the marks in its text.
+    It holds for a message with none of the struct's other members, and with none of the marks in its text.
     Of several paths, the first that the message has counts.
     """
 
@@ -31,7 +31,8 @@ class Shortcut(NamedTuple):
     texts: str = ""
     languages: str = ""
     unread: str = ""
-    marks: str = "&&"
+    marks: str = "&"  # One or two.
+    entities: str = "&amp; &lt; &gt;"  # Those that `read` always unescapes, which are then no mark.
 
 
 class Shape:

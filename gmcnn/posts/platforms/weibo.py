@@ -136,7 +136,10 @@ POSTS = [
         read_status,
         Status,
         shortcut=Shortcut(
-            "idstr id", "longText.longTextContent longTextContent text_raw raw_text text", marks="&<"
+            "idstr id",
+            "longText.longTextContent longTextContent text_raw raw_text text",
+            marks="&<",
+            entities="",
         ),
     ),
 ]

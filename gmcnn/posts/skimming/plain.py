@@ -8,10 +8,11 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from gmcnn.compiled.jit import inlined
-from gmcnn.compiled.json_strings import decode_string
+from gmcnn.compiled.json_strings import Marks, decode_string
 from gmcnn.compiled.json_syntax import COMMA, OPEN_OBJECT, QUOTE, byte_at
 from gmcnn.compiled.octets import SPARE_BYTES, append, bytes_within, lowest_bit
 from gmcnn.posts.platforms.databases import UNAVAILABLE
+from gmcnn.posts.platforms.markup import unescape
 from gmcnn.posts.platforms.shape import Shortcut
 from gmcnn.posts.skimming.cutting import KEY_BITS, Message, struct_in
 from gmcnn.text.packing import MAX_CHARACTERS, Packed
@@ -29,7 +30,7 @@ class Roles(NamedTuple):
     paths: np.ndarray
     roles: np.ndarray
     takes_number: np.ndarray
-    marks: tuple[int, int]
+    marks: Marks
 
 
 class PlainPosts(NamedTuple):
@@ -48,7 +49,7 @@ class PlainPosts(NamedTuple):
     def columns(self) -> tuple[np.ndarray, list[Any], Packed, list[Any]]:
         """The rows, ids, texts and languages."""
         count, characters, size = self.sizes.tolist()
-        names = msgspec.json.decode(b"[%b]" % self.names.data[1 : max(size, 1)])
+        names = msgspec.json.decode(b"[%b]" % self.names[1:size].tobytes())
         texts = self.texts.select(slice(count))._replace(codes=self.texts.codes[:characters])
         return self.rows[:count], names[::2], texts, names[1::2]
 
@@ -61,9 +62,9 @@ def plan_roles(shortcut: Shortcut, root: type[Struct], keys: list[str]) -> Roles
     roles |= {path[:steps]: _OBJECT for path in roles for steps in range(1, len(path))}
     numbers = [reduce(lambda above, key: above << KEY_BITS | keys.index(key) + 1, path, 0) for path in roles]
     takes_number = [int in get_args(kinds.get(path)) for path in roles]
-    first, last = map(ord, shortcut.marks)
+    marks = Marks.of(shortcut.marks, {entity: unescape(entity) for entity in shortcut.entities.split()})
     return Roles(
-        np.array(numbers, int), np.array([*roles.values()], int), np.array(takes_number, bool), (first, last)
+        np.array(numbers, int), np.array([*roles.values()], int), np.array(takes_number, bool), marks
     )
 
 

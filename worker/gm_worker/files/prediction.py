@@ -18,7 +18,7 @@ from gmcnn.text.packing import MAX_CHARACTERS
 
 class Predictions(NamedTuple):
     results: list[Result]
-    texts: list[str]
+    texts: Sequence[str]
 
 
 class Predictor:

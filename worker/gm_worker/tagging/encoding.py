@@ -49,7 +49,7 @@ def encode_results(
     """`posts` has each reading's record."""
     count, fields = len(posts), readings.fields or None
     details = list(included_fields(included, readings, tagged)) if included else None
-    columns = [readings.ids, posts.partitions, posts.offsets, posts.timestamps, fields, details]
+    columns: list[Any] = [readings.ids, posts.partitions, posts.offsets, posts.timestamps, fields, details]
     values = [_encode_lines(column) for column in columns if column is not None]
 
     odd = oddities(readings, tagged)

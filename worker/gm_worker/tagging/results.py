@@ -41,7 +41,7 @@ USUAL: Oddity = (False, None, False)
 
 def oddities(readings: Readings, tagged: Tagged) -> dict[int, Oddity]:
     """For the few results that are not USUAL."""
-    odd = {row: (False, reason, False) for row, reason in tagged.reasons.items()}
+    odd: dict[int, Oddity] = {row: (False, reason, False) for row, reason in tagged.reasons.items()}
     odd |= {row: (False, tagged.reasons.get(row), True) for row in tagged.truncated}
     return odd | dict.fromkeys(readings.deletes, (True, None, False))
 

@@ -4,6 +4,8 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import repeat
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
@@ -94,24 +96,25 @@ class Writer:
 
     def send(self, outgoing: Outgoing) -> None:
         # produce_batch loses records in silence when the queue is full.
-        produce, topic = self._producer.produce, outgoing.topic
+        produce: Any = self._producer.produce
+        done = list[None]()
         with self._translated():
             self._begin()
-            for value, key, partition, headers in outgoing.records():
-                while True:
-                    try:
-                        if headers is None:
-                            produce(topic, value, key, partition)
-                        else:
-                            produce(topic, value, key, partition, headers=headers)  # type: ignore[arg-type]
-                        break
-                    except BufferError:
-                        self._make_room(len(value or b"") + len(key or b""))
-                    except KafkaException as error:
-                        if error.args[0].code() == KafkaError._STATE:  # The transaction has already failed.
-                            raise Aborted(error.args[0].str()) from None
-                        self._producer.poll(0)  # Raises the cause of a fatal error, which produce hides.
-                        raise
+            while len(done) < len(outgoing.values):
+                columns = [column[len(done) :] for column in outgoing[1:]] if done else outgoing[1:]
+                try:
+                    if any(outgoing.headers):
+                        records = zip(*columns, strict=True)
+                        done.extend(produce(outgoing.topic, *record, headers=own) for *record, own in records)
+                    else:  # No Python code runs for a record.
+                        done.extend(map(produce, repeat(outgoing.topic), *columns[:3]))
+                except BufferError:
+                    self._make_room(sum(len(column[len(done)] or b"") for column in outgoing[1:3]))
+                except KafkaException as error:
+                    if error.args[0].code() == KafkaError._STATE:  # The transaction has already failed.
+                        raise Aborted(error.args[0].str()) from None
+                    self._producer.poll(0)  # Raises the cause of a fatal error, which produce hides.
+                    raise
 
     def _make_room(self, size: int) -> None:
         if size > self._queue_bytes:
