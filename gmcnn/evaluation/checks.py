@@ -38,17 +38,22 @@ def _hashes(texts: Sequence[str]) -> np.ndarray:
     return np.fromiter(map(hash, map(comparable, texts)), np.int64, len(texts))
 
 
+def _rows_with_copies(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ranked = np.sort(hashes)
+    rows = np.flatnonzero(np.isin(hashes, ranked[1:][ranked[1:] == ranked[:-1]]))
+    return rows, hashes[rows]
+
+
 def _repeats(data: Dataset) -> Iterator[Finding]:
-    _, firsts, texts, copies = np.unique(
-        _hashes(data.texts), return_index=True, return_inverse=True, return_counts=True
-    )
+    rows, hashes = _rows_with_copies(_hashes(data.texts))
+    _, firsts, texts = np.unique(hashes, return_index=True, return_inverse=True)
     kinds = {labels: hash(frozenset(labels)) for labels in set(data.labels)}
-    labels = np.fromiter(map(kinds.get, data.labels), np.int64, len(data.labels))
+    labels = np.fromiter((kinds[data.labels[row]] for row in rows), np.int64, len(rows))
     repeated, disputed = (
-        np.sort(firsts[copies > 1]),
-        np.unique(firsts[texts[labels != labels[firsts][texts]]]),
+        rows[np.sort(firsts)],
+        rows[np.unique(firsts[texts[labels != labels[firsts][texts]]])],
     )
-    count = len(data.texts) - len(firsts)
+    count = len(rows) - len(firsts)
     yield Finding(
         "duplicates",
         count,

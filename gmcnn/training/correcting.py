@@ -20,7 +20,8 @@ from gmcnn.engines.plain import TorchEngine
 from gmcnn.engines.tables import COMPILED_ARCHITECTURES
 from gmcnn.errors import UserError
 from gmcnn.evaluation.scores import evaluate
-from gmcnn.models.batches import pad, predict_features
+from gmcnn.models.batches import pad, predict_features, predict_logits
+from gmcnn.models.network import Network
 from gmcnn.posts.dataset import PERSONS_WEIGHT, Dataset, label_key
 from gmcnn.text.encoder import RESERVED_WORDS, Encoded
 from gmcnn.text.negation import plain_ids
@@ -37,7 +38,7 @@ _TABLE = "network.embedding.weight"
 _FEWEST_TO_REFIT, _FOLDS = 40, 5
 _OUTPUT_FREEDOM, _FEATURE_FREEDOM = 0.5, (0.015, 0.04, 0.1)
 _MARGIN = 1.0  # In logits, so that a correction survives rounding and a small change of wording.
-_MOST_ROUNDS, _POSTS_AT_ONCE = 200, 256
+_MOST_ROUNDS, _ROUNDS_A_CHECK, _POSTS_AT_ONCE = 200, 8, 256
 _PATIENCE, _LEAST_GAIN = 20, 0.05  # Rounds and logits. Posts that contradict each other never settle.
 _LONGEST_STEP = 0.15  # Of a row's usual length. The network is linear only nearby.
 _LEAST_RARE, _MOST_RARE = 20, 20_000
@@ -218,46 +219,49 @@ def _move_words(
     network = engine.network.requires_grad_(False)
     table = network.get_parameter("embedding.weight").requires_grad_()
     longest = _LONGEST_STEP * float(table.detach().norm(dim=1).mean())
-    margins = posts.margins(torch.from_numpy(engine.submit(posts.encoded)()))
+    logits = torch.from_numpy(engine.submit(posts.encoded)())
+    fixed = logits - scale * torch.from_numpy(predict_logits(network, posts.encoded))  # Rows do not move it.
+    margins, every = posts.margins(logits), np.arange(len(logits))
     # A post that is right need only stay so.
     floors = torch.where(
         margins > 0, margins.clamp(max=_MARGIN) / 2, torch.where(is_persons, _MARGIN, -torch.inf)
     )
     least_shortfall, last_gain = torch.inf, 0
+
+    def score_again(rows: np.ndarray) -> None:
+        own = torch.from_numpy(predict_logits(network, posts.encoded.select(rows)))
+        margins[rows] = posts.margins(fixed[rows] + scale * own, rows)
+
     for done in range(_MOST_ROUNDS):
+        # A round moves other posts little, so most rounds score only those near their floors.
+        if done % _ROUNDS_A_CHECK:
+            score_again(np.flatnonzero(margins < floors + _MARGIN / 10))
+        if done % _ROUNDS_A_CHECK == 0 or (margins >= floors).all():
+            score_again(every)
         failing = np.flatnonzero(margins < floors)
-        if (shortfall := float((floors - margins)[failing].sum())) < least_shortfall - _LEAST_GAIN:
+        shortfall = float((floors - margins)[failing].sum())
+        if done % _ROUNDS_A_CHECK == 0 and shortfall < least_shortfall - _LEAST_GAIN:
             least_shortfall, last_gain = shortfall, done
-        if not len(failing) or done - last_gain > _PATIENCE:
+        if not len(failing) or done - last_gain > _PATIENCE + _ROUNDS_A_CHECK:
             return
         progress("Correcting", done / _MOST_ROUNDS)
-        moved = torch.zeros(len(table), dtype=torch.bool)
         for rows in np.array_split(failing, len(failing) // _POSTS_AT_ONCE + 1):
-            ids, slopes, margins[rows] = _slopes(engine, posts, rows, scale)
+            ids, slopes, margins[rows] = _slopes(network, posts, rows, scale, fixed[rows])
             steps = slopes * rarity[ids, None]
             gaps = (floors[rows] + _MARGIN / 4 - margins[rows]).clamp(min=0)
             sizes = gaps / (steps * slopes).sum(dim=(1, 2)).clamp(min=1e-12)
             sizes = sizes.minimum(longest / steps.norm(dim=2).amax(dim=1).clamp(min=1e-12))
             sharers = torch.bincount(ids.ravel(), minlength=len(table))[ids, None].sqrt()
             table.data.index_add_(0, ids.ravel(), (steps * sizes[:, None, None] / sharers).flatten(0, 1))
-            moved[ids[rarity[ids] > 0]] = True
-        touched = np.unique(
-            np.searchsorted(posts.encoded.offsets, np.flatnonzero(moved[posts.encoded.ids]), side="right") - 1
-        )
-        margins[touched] = posts.margins(
-            torch.from_numpy(engine.submit(posts.encoded.select(touched))()), touched
-        )
 
 
 def _slopes(
-    engine: TorchEngine, posts: _Posts, rows: np.ndarray, scale: float
+    network: Network, posts: _Posts, rows: np.ndarray, scale: float, fixed: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The ids that the network read, the slope of each post's margin along their rows, and those margins."""
     seen: list[tuple[Tensor, Tensor]] = []
-    network = engine.network
     with network.embedding.register_forward_hook(lambda _layer, ids, rows: seen.append((ids[0], rows))):
         own = scale * network(*pad(posts.encoded, rows, torch.device("cpu")))
-    served = torch.from_numpy(engine.submit(posts.encoded.select(rows))())
-    margins = posts.margins(served + own - own.detach(), rows)
+    margins = posts.margins(fixed + own, rows)
     ids, embedded = seen[0]
     return ids, torch.autograd.grad(margins.sum(), embedded)[0], margins.detach()
