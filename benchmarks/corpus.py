@@ -125,3 +125,9 @@ def platform_message(number: int, text: str, language: str) -> bytes:
         **{f"feature_flag_{index}": 0 for index in range(20)},
     }
     return json.dumps(message, ensure_ascii=False).encode()
+
+
+def repost_message(number: int, text: str, language: str) -> bytes:
+    """With the whole original inside, so about 5 KB."""
+    message = json.loads(platform_message(number, text, language))
+    return json.dumps(message | {"retweeted_status": message}, ensure_ascii=False).encode()

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.corpus import Corpus, corpus_parser, flat_message, platform_message
+from benchmarks.corpus import Corpus, corpus_parser, flat_message, platform_message, repost_message
 from benchmarks.measuring import Command, Measured, broker, measure, print_table, worker
 from devtools.services.web import RegistryService, Request
 from gmcnn.bundle import Bundle
@@ -55,6 +55,10 @@ def main() -> None:
     texts, peer_models = corpus.unseen[: options.count], corpus.fasttext_models()
     flat = [flat_message(number, text) for number, text in enumerate(texts)]
     raw = [platform_message(number, text, corpus.language) for number, text in enumerate(texts)]
+    mixed = [
+        repost_message(number, text, corpus.language) if number % 2 else raw[number]
+        for number, text in enumerate(texts)
+    ]
     every, one = [f"--model={name}" for name in options.model], f"--model={options.model[0]}"
     first = Bundle.load(options.model[0]).manifest
 
@@ -84,6 +88,8 @@ def main() -> None:
             },
             "raw: one task": Pipeline(worker(one), raw, "raw: every task"),
             "raw: passed on unread": Pipeline(other("copy", []), raw, "raw: peer, every task"),
+            "half reposts: peer": Pipeline(other("peer", peer_models), mixed),
+            "half reposts: every task": Pipeline(worker(*every), mixed, "half reposts: peer"),
             "flat: peer, one task": Pipeline(other("peer", peer_models[:1]), flat),
             "flat: one task": Pipeline(worker(one), flat, "flat: peer, one task"),
             **{
