@@ -42,9 +42,7 @@ def list_stops(json: np.ndarray, size: int, stops: np.ndarray) -> None:
         )
         listed, count = count, count + bit_count(bits)
         while True:
-            for place in range(
-                8
-            ):  # Whether or not there are so many, which spares wrong guesses of a branch.
+            for place in range(8):  # Even if there are fewer, which spares wrong guesses of a branch.
                 stops[uint64(listed + place)] = at + lowest_bit(bits)
                 bits &= bits - 1
             if not bits:

@@ -62,7 +62,8 @@ def giveaway_findings(data: Dataset, tokeniser: Tokeniser) -> Iterator[Finding]:
 def _telling_words(parts: Iterable[_Part], may_be_common: np.ndarray) -> dict[int, dict[str, int]]:
     """By label, the commonest words that are nearly all in its posts, and how many of those have each."""
     id_of: dict[str, int] = {}
-    cells, counts = np.zeros(0, np.int64), np.zeros(0)  # A cell is a word, above a label + 1 or 0 for all.
+    cells = np.zeros(0, np.int64)  # Each is a word, above a label + 1, or above 0 for all labels.
+    counts: np.ndarray = np.zeros(0)
     waiting = list[np.ndarray]()
     for part in chain(parts, [None]):
         if part:
@@ -73,8 +74,9 @@ def _telling_words(parts: Iterable[_Part], may_be_common: np.ndarray) -> dict[in
             )
             present = np.sort(part.posts[kept] << 32 | ids[places])
             posts, words = np.divmod(present[np.diff(present, prepend=-1) != 0], 1 << 32)
-            uses, labels = part.truth[posts].nonzero()
-            waiting += [words << 32, words[uses] << 32 | labels + 1]
+            waiting.append(words << 32)
+            for label in np.flatnonzero(part.truth.any(axis=0)):
+                waiting.append(words[part.truth[:, label][posts]] << 32 | label + 1)
         if not part or sum(map(len, waiting)) > len(cells):
             new, times = np.unique(np.concatenate([cells[:0], *waiting]), return_counts=True)
             cells, places = np.unique(np.append(cells, new), return_inverse=True)

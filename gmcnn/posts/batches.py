@@ -52,8 +52,9 @@ class BatchReader:
     def __init__(self, options: ReadOptions) -> None:
         self._reader = Reader(options)
         self._flat = FlatBatchReader(self._reader)
-        self._skimmer = Skimmer(candidates(frozenset({"idstr"}), "auto", None)[0], options.max_bytes)
-        self._skimmer.read([None])  # Loads the kernel before it is needed.
+        self._skimmers: dict[tuple[Any, ...], Skimmer] = {}
+        any_shape = candidates(frozenset({"idstr"}), "auto", None)[0]
+        Skimmer(any_shape, options.max_bytes).read([None])  # Loads the kernel before it is needed.
 
     @property
     def _is_shaped(self) -> bool:
@@ -84,9 +85,9 @@ class BatchReader:
         usual, count = self._reader.commonest, len(messages)
         if usual is None:
             return self._read_each(messages, [None] * count)
-        if self._skimmer.candidate != usual:
-            self._skimmer = Skimmer(usual, self._reader.options.max_bytes)
-        (plain, posts), format = self._skimmer.read(messages), usual.shape.format
+        if (name := (usual.shape, usual.needed, usual.forbidden)) not in self._skimmers:
+            self._skimmers[name] = Skimmer(usual, self._reader.options.max_bytes)
+        (plain, posts), format = self._skimmers[name].read(messages), usual.shape.format
         plain_rows, ids, texts, languages = plain.columns()
         other_rows = np.delete(np.arange(count), plain_rows)
         others = [messages[row] for row in other_rows.tolist()]
@@ -96,7 +97,7 @@ class BatchReader:
             else:
                 posts[place] = None
         if 2 * posts.count(None) > count:
-            self._reader.commonest = None
+            self._reader.forget_shape()
         rest = self._read_each(others, posts)
 
         rows = np.append(plain_rows, other_rows if rest.rows is None else other_rows[rest.rows])

@@ -56,6 +56,9 @@ class Reader:
             return readings
         return [reading for reading in readings if reading.outcome == "reject"][:1] or readings
 
+    def forget_shape(self) -> None:
+        self._usual = self.commonest = None
+
     def read_each(self, message: bytes | None) -> list[Reading]:
         """As `read`, but a bad item costs only itself."""
         if message is None:

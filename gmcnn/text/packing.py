@@ -44,6 +44,8 @@ class PackedTexts(Sequence[str]):
         return len(self._places)
 
     def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return list(self)[row]
         if self._places[row] >= 0:
             return self._more[self._places[row]]
         return str(self.packed.codes[self.packed.starts[row] : self.packed.ends[row]].data, "utf-32-le")

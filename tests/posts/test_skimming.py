@@ -166,6 +166,14 @@ def test_what_is_too_large_too_deep_or_no_bytes_is_left_to_the_plain_reader():
     )
 
 
+def test_skimming_follows_a_topic_from_one_shape_to_another(monkeypatch):
+    batches, tweets, statuses = BatchReader(ReadOptions()), [encoded(TWEET)], [encoded(STATUS)]
+    for messages in (tweets * 10, tweets * 9 + statuses, statuses * 10):
+        batches.read(messages)
+    monkeypatch.delattr(Reader, "read")
+    assert batches.read(statuses * 10).ids == ["2"] * 10
+
+
 @pytest.mark.parametrize("name", ["retweet", "status", "x frame"])
 def test_a_mixed_batch_keeps_every_message_in_its_place(name):
     chance, options = random.Random(1), ReadOptions(keep=("user.id",))

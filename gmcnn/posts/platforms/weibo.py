@@ -40,10 +40,7 @@ class Status(Struct, gc=False, rename={"long_text": "longText", "long_text_conte
     # The original of a repost is read only when the repost has no words of its own.
     retweeted_status: Raw = Raw()
     retweet: Raw = Raw()
-    ALIKE: ClassVar = (
-        "retweeted_status",
-        "retweet",
-    )  # Their members are of use only where this struct's are.
+    ALIKE: ClassVar = ("retweeted_status", "retweet")  # Each holds a Status.
 
 
 class Addition(Struct, gc=False, forbid_unknown_fields=True):

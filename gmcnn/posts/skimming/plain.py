@@ -20,7 +20,6 @@ from gmcnn.text.packing import MAX_CHARACTERS, Packed
 _ID, _TEXT, _LANGUAGE, _UNREAD, _RAW, _OBJECT = range(6)
 _LONGEST_NAME = 32  # Bytes of an id or a language.
 _ROOM_A_POST = 600  # Characters, on average.
-_UNAVAILABLE_START, _UNAVAILABLE_LENGTH = ord(UNAVAILABLE[0]), len(UNAVAILABLE)
 _NULL = np.frombuffer(b"null".ljust(SPARE_BYTES), np.uint8)
 
 
@@ -31,6 +30,7 @@ class Roles(NamedTuple):
     roles: np.ndarray
     takes_number: np.ndarray
     marks: Marks
+    placeholder: tuple[int, int] = (ord(UNAVAILABLE[0]), len(UNAVAILABLE))  # A text like it may be no post.
 
 
 class PlainPosts(NamedTuple):
@@ -112,7 +112,7 @@ def take_plain(message: Message, count: int, plan: Roles, row: int, posts: Plain
     length = text_end - text_start
     if id_member < 0 or is_marked or not 0 < length < MAX_CHARACTERS:
         return False
-    if length == _UNAVAILABLE_LENGTH and codes[text_start] == _UNAVAILABLE_START:
+    if codes[text_start] == plan.placeholder[0] and length == plan.placeholder[1]:
         return False
     place = posts.sizes[0]
     posts.rows[place], posts.texts.starts[place], posts.texts.ends[place] = row, text_start, text_end

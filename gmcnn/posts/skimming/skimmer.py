@@ -30,7 +30,7 @@ class Skimmer:
     """Threads may not share it."""
 
     def __init__(self, candidate: Candidate, max_bytes: int) -> None:
-        self.candidate, shape = candidate, candidate.shape
+        shape = self._shape = candidate.shape
         struct: Any = shape.struct
         cuts, keys = plan_cuts(struct, candidate.needed, candidate.forbidden)
         self._plan = _Plan(cuts, plan_roles(shape.shortcut, struct, keys), min(max_bytes, LARGEST_BYTES))
@@ -41,7 +41,7 @@ class Skimmer:
     def read(self, messages: Sequence[bytes | None]) -> tuple[PlainPosts, list[Any]]:
         """The plain posts. For each other message, what its shape makes of it, or None."""
         objects, plain, others, row = Objects.of(messages), PlainPosts.allocate(len(messages)), [], 0
-        read = self.candidate.shape.read
+        read = self._shape.read
         while row < len(messages):
             row, size = _skim(objects, row, self._plan, self._message, plain, self._out)
             structs = self._decode(self._out.data[:size])

@@ -64,7 +64,7 @@ def _columns(
     joined: bool,
 ) -> list[list[Any]]:
     results = batch.results
-    columns: list[list[Any]] = [[one.source.row for one in results], [one.id for one in results], batch.texts]
+    columns: list[Any] = [[one.source.row for one in results], [one.id for one in results], batch.texts]
     for task, gives_several in tasks.items():
         own = [[tag for tag in result.tags if tag.task == task] for result in results]
         for cells in (

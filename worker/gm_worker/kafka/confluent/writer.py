@@ -100,7 +100,7 @@ class Writer:
         done = list[None]()
         with self._translated():
             self._begin()
-            while len(done) < len(outgoing.values):
+            while True:
                 columns = [column[len(done) :] for column in outgoing[1:]] if done else outgoing[1:]
                 try:
                     if any(outgoing.headers):
@@ -108,6 +108,7 @@ class Writer:
                         done.extend(produce(outgoing.topic, *record, headers=own) for *record, own in records)
                     else:  # No Python code runs for a record.
                         done.extend(map(produce, repeat(outgoing.topic), *columns[:3]))
+                    break
                 except BufferError:
                     self._make_room(sum(len(column[len(done)] or b"") for column in outgoing[1:3]))
                 except KafkaException as error:
