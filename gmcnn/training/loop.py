@@ -130,7 +130,10 @@ def _epoch(lengths: np.ndarray, random: np.random.Generator) -> list[np.ndarray]
 def _backward(network: Network, train: Examples, rows: np.ndarray, schedule: Schedule) -> None:
     device = network.output.weight.device
     ids, lengths = pad(train.encoded, rows, device)
-    ids = ids.masked_fill((torch.rand(ids.shape, device=device) < _WORD_DROPOUT) & (ids != EDGE), UNKNOWN)
+    if (
+        not schedule.pretrained
+    ):  # A base has learnt to bear unknown words, and hiding more only costs accuracy.
+        ids = ids.masked_fill((torch.rand(ids.shape, device=device) < _WORD_DROPOUT) & (ids != EDGE), UNKNOWN)
     targets = torch.from_numpy(train.targets[rows]).to(device)
 
     def run(on_embedded: Callable[[Tensor], Tensor]) -> None:
