@@ -7,6 +7,7 @@ Positions index the array as if it were flat, and nothing is bounds-checked.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
@@ -29,6 +30,14 @@ class _LanesModel(models.PrimitiveModel):
 
 _SHORTS = _Lanes(ir.IntType(16), SHORT_LANES)
 _WORDS = _Lanes(ir.IntType(32), WORD_LANES)
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line, so that no load of its lanes straddles two."""
+    room = np.empty(array.nbytes + 64, np.uint8)
+    copy = room[-room.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def address(context: Any, builder: Any, signature: Any, arguments: Any, kind: ir.Type, first: int = 0) -> Any:

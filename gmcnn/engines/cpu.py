@@ -44,7 +44,7 @@ class CpuEngine:
 def _joined(engines: tuple[CpuEngine, ...]) -> tuple[ConvolutionTables, MemoryBranch | None]:
     outputs, biases = zip(*((engine.tables.output, engine.tables.bias) for engine in engines), strict=True)
     tables = engines[0].tables._replace(
-        output=read_only(np.vstack(outputs)), bias=read_only(np.hstack(biases))
+        output=read_only(lanes.aligned(np.vstack(outputs))), bias=read_only(np.hstack(biases))
     )
     memories = [engine.memory for engine in engines if engine.memory]
     return tables, MemoryBranch.joined(memories) if memories else None
@@ -67,7 +67,7 @@ class ConvolutionScratch(NamedTuple):
     def allocate(cls, tables: ConvolutionTables, posts: int, words: int) -> "ConvolutionScratch":
         filters = len(tables.scales)
         row_starts = np.empty(words + (posts + 1) * tables.widths.max() + _WORDS_AHEAD, np.int64)
-        return cls(row_starts, np.empty(filters, np.int16), np.empty(filters, np.float32))
+        return cls(row_starts, *(lanes.aligned(np.zeros(filters, kind)) for kind in (np.int16, np.float32)))
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from gmcnn.bundle import BASE_WEIGHTS, MANIFEST, Bundle
 from gmcnn.cache import Arrays, cached_arrays, read_only
-from gmcnn.compiled.lanes import SHORT_LANES
+from gmcnn.compiled.lanes import SHORT_LANES, aligned
 from gmcnn.compiled.perfect_hash import PerfectHash, find_keys
 from gmcnn.errors import UserError
 from gmcnn.text.features import (
@@ -50,7 +50,7 @@ def convolution_tables(bundle: Bundle) -> ConvolutionTables:
     output = np.pad(output * mix, ((0, 0), (0, 0), (0, -settings["filters"] % SHORT_LANES)))
     return ConvolutionTables(
         **cached_arrays(f"convolution-{filters_of(bundle)}", lambda: _convolution(bundle)),
-        output=read_only(output.reshape(len(output), -1)),
+        output=read_only(aligned(output.reshape(len(output), -1))),
         bias=read_only(bundle.tensor("network.output.bias") * mix + bundle.tensor("mix.bias")),
     )
 

@@ -10,6 +10,8 @@ from gmcnn.posts.reader import KEEP_ALIVE, Reader
 from gmcnn.posts.reading import UNREADABLE
 from gmcnn.posts.rows import read_rows
 
+_FENCE = "```"  # It ends a list that was copied from a chat.
+
 
 class Entry(NamedTuple):
     number: int
@@ -22,7 +24,7 @@ def read_list(path: str | Path, column: str) -> list[Entry]:
     entries, has_column = [], False
     try:
         for number, reading in read_rows(path, Reader(ReadOptions(text_field="label"))):
-            if reading.reason == KEEP_ALIVE:
+            if reading.reason == KEEP_ALIVE or reading.text.strip() == _FENCE:
                 continue
             if not reading.text.strip():
                 raise UserError(

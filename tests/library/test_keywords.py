@@ -82,3 +82,8 @@ def test_a_list_serves_beside_a_model_and_pickles(sheet):
     models = pickle.loads(pickle.dumps(gmcnn.load(["twitter-sentiment", sheet])))
     assert [tag["label"] for tag in result["tags"]] == ["positive", "Nike"]
     assert [tag._asdict() for tag in models.classify([text])[0]] == result["tags"]
+
+
+def test_a_list_that_was_copied_with_its_markdown_fence_reads_as_a_clean_one(tmp_path):
+    (tmp_path / "brands.csv").write_text("```csv\nlabel,term\nAcme,acme\nZed,zed\n```\n")
+    assert gmcnn.load([tmp_path / "brands.csv"]).models[0].labels == ("Acme", "Zed")
