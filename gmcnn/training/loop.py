@@ -130,9 +130,8 @@ def _epoch(lengths: np.ndarray, random: np.random.Generator) -> list[np.ndarray]
 def _backward(network: Network, train: Examples, rows: np.ndarray, schedule: Schedule) -> None:
     device = network.output.weight.device
     ids, lengths = pad(train.encoded, rows, device)
-    if (
-        not schedule.pretrained
-    ):  # A base has learnt to bear unknown words, and hiding more only costs accuracy.
+    # A base has learnt to bear unknown words, and beside the nudges, hiding more only costs accuracy.
+    if not (schedule.pretrained and schedule.adversarial):
         ids = ids.masked_fill((torch.rand(ids.shape, device=device) < _WORD_DROPOUT) & (ids != EDGE), UNKNOWN)
     targets = torch.from_numpy(train.targets[rows]).to(device)
 
