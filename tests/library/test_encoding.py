@@ -3,7 +3,6 @@ import json
 import msgspec
 import pytest
 
-from gm_worker.kafka.contract import Batch
 from gm_worker.settings.models import ModelSettings
 from gm_worker.tagging.encoding import encode_results
 from gm_worker.tagging.results import Source, assemble
@@ -24,12 +23,12 @@ def test_woven_results_are_the_bytes_that_msgspec_writes(tmp_path, included, kee
     posts = [{"id": f'"{row}\n', "text": text, "user": {"a": [1]}} for row, text in enumerate(TEXTS)]
     posts += [{"delete": {"status": {"id_str": "9"}}}, {"text": "No id, and lovely"}]
     messages, count = [json.dumps(post, indent=1).encode() for post in posts], len(posts)
-    batch = Batch(messages, [], [3] * count, [2**40 + row for row in range(count)], [None, *range(count - 1)])
+    records = ([3] * count, [2**40 + row for row in range(count)], [None, *range(count - 1)])
     woven, assembled = (BatchReader(ReadOptions(keep=keep)).read(messages) for _ in range(2))
     tagged = tagger.submit(woven.texts)()
-    sources = map(Source, ["posts"] * count, batch.partitions, batch.offsets, batch.timestamps)
+    sources = map(Source, ["posts"] * count, *records)
     expected = list(map(msgspec.json.encode, assemble(assembled, tagged, sources, included)))
-    assert encode_results(woven, tagged, "posts", batch, included) == expected
+    assert encode_results(woven, tagged, "posts", records, included) == expected
     assert all(
         any(key in result for result in expected) for key in (b'"deleted"', b'"reason"', b'"truncated"')
     )

@@ -96,7 +96,8 @@ class TaggingStage:
 
     def _results(self, posts: Batch, readings: Readings, tagged: Tagged) -> Batch:
         """Each post's record, with its result as the value."""
-        values = encode_results(readings, tagged, self._input_topic, posts, self._included)
+        records = (posts.partitions, posts.offsets, posts.timestamps)
+        values = encode_results(readings, tagged, self._input_topic, records, self._included)
         return replace(posts, values=values, headers=carried_headers(posts.headers))  # type: ignore[arg-type]
 
 

@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 from numba import uint64
 
-from gm_worker.kafka.contract import Batch
 from gm_worker.tagging.included import included_fields
 from gm_worker.tagging.results import USUAL, Result, Source, oddities
 from gm_worker.tagging.tagger import Tagged, TaskTag
@@ -44,12 +43,12 @@ class _Tags(NamedTuple):
 
 
 def encode_results(
-    readings: Readings, tagged: Tagged, topic: str, posts: Batch, included: Sequence[str]
+    readings: Readings, tagged: Tagged, topic: str, records: Sequence[list[Any]], included: Sequence[str]
 ) -> list[bytes]:
-    """`posts` has each reading's record."""
-    count, fields = len(posts), readings.fields or None
+    """`records` are the columns of partitions, offsets and timestamps."""
+    count, fields = len(readings.ids), readings.fields or None
     details = list(included_fields(included, readings, tagged)) if included else None
-    columns: list[Any] = [readings.ids, posts.partitions, posts.offsets, posts.timestamps, fields, details]
+    columns: list[Any] = [readings.ids, *records, fields, details]
     values = [_encode_lines(column) for column in columns if column is not None]
 
     odd = oddities(readings, tagged)
