@@ -24,7 +24,6 @@ MAX_PIECES = 128
 
 _BATCH_SIZE = 32
 _LEARNING_RATE = 4e-5
-_UPPER_HALF_LEARNING_RATE = 8e-5
 _POSTS_PER_SCORE_FILE = 4096
 _BUILT_LIKE_BERT = ("bert", "roberta", "xlm-roberta", "electra")
 
@@ -126,7 +125,7 @@ class Teacher:
         rate = _LEARNING_RATE
         if self._device.type == "cpu" and model.config.model_type in _BUILT_LIKE_BERT:
             # The lower layers have least to learn, and leaving them alone saves a third of the work.
-            layers, rate = model.base_model.encoder.layer, _UPPER_HALF_LEARNING_RATE
+            layers, rate = model.base_model.encoder.layer, 2 * _LEARNING_RATE
             for part in (model.base_model.embeddings, *layers[: len(layers) // 2]):
                 part.eval().requires_grad_(False)
         weights = [weight for weight in model.parameters() if weight.requires_grad]
